@@ -49,7 +49,7 @@ bench: $(DEVELOPMENT)
 	"$(PYTHON)" -m benchmarks $(CORPUS) $(ARGS)
 
 docs: $(RUNTIME)
-	"$(PYTHON)" -m ablations.design.reference > docs/settings.md
+	"$(PYTHON)" -m ablations.study.reference > docs/settings.md
 
 install: $(RUNTIME)
 

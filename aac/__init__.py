@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aac.captioner import Captioner
+    from aac.inference.captioner import Captioner
 
 __all__ = ["Captioner"]
 
@@ -11,7 +11,7 @@ __all__ = ["Captioner"]
 def __getattr__(name: str) -> Any:
     """Import torch only for those who ask for a model."""
     if name == "Captioner":
-        from aac.captioner import Captioner
+        from aac.inference.captioner import Captioner
 
         return Captioner
     raise AttributeError(f"module 'aac' has no attribute {name!r}")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from aac.errors import InputError, unknown
 from aac.files import file_digest
-from aac.plugins import code_identity as code_identity
-from aac.plugins import is_plugin, locate
+from aac.parts.plugins import code_identity as code_identity
+from aac.parts.plugins import is_plugin, locate
 from aac.settings import Settings
 
 MIN_FRAMES = 32
@@ -69,15 +69,21 @@ KALDI = FrontEndSpec("mel", "kaldi", 16_000, 400, 240, 64, 20.0, 8_000.0)
 WHISPER = FrontEndSpec("mel", "whisper", 16_000, 400, 160, 80, 0.0, 8_000.0)
 
 FRONT_ENDS = {
-    "mel": "aac.features.mel:Mel",
-    "cqt": "aac.features.cqt:ConstantQ",
-    "gammatone": "aac.features.gammatone:Gammatone",
+    "mel": "aac.frontends.mel:Mel",
+    "cqt": "aac.frontends.cqt:ConstantQ",
+    "gammatone": "aac.frontends.gammatone:Gammatone",
 }
 
 
 def _panns(name: str, blocks: int, file: str, md5: str) -> Entry:
     weights = {"audioset": Published(file, md5)}
-    return Entry(f"aac.encoders.panns:{name}", PANNS, blocks, weights, "aac.encoders.panns:load")
+    return Entry(
+        f"aac.models.encoders.panns:{name}",
+        PANNS,
+        blocks,
+        weights,
+        "aac.models.encoders.panns_weights:load",
+    )
 
 
 ENCODERS = {
@@ -85,7 +91,7 @@ ENCODERS = {
     "cnn14": _panns("cnn14", 6, "Cnn14_mAP=0.431.pth", "541141fa2ee191a88f24a3219fff024e"),
     "resnet54": _panns("resnet54", 6, "ResNet54_mAP=0.429.pth", "4f1f1406d37a29e2379916885e18c5f3"),
     "ast": Entry(
-        "aac.encoders.ast:ast",
+        "aac.models.encoders.ast:ast",
         KALDI,
         blocks=13,
         weights={
@@ -97,21 +103,21 @@ ENCODERS = {
                 "google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"
             ),
         },
-        loader="aac.encoders.ast:load",
+        loader="aac.models.encoders.ast_weights:load",
         stem=1,
     ),
     "vgg16": Entry(
-        "aac.encoders.vgg:vgg16",
+        "aac.models.encoders.vgg:vgg16",
         IMAGE,
         blocks=5,
         weights={
             "imagenet": Published("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
         },
-        loader="aac.encoders.vgg:load",
+        loader="aac.models.encoders.vgg:load",
         stem=0,
     ),
     "efficientnet": Entry(
-        "aac.encoders.efficientnet:efficientnet",
+        "aac.models.encoders.efficientnet:efficientnet",
         IMAGE,
         blocks=7,
         weights={
@@ -119,20 +125,20 @@ ENCODERS = {
                 "timm/efficientnet_b0.ra_in1k", "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"
             )
         },
-        loader="aac.encoders.efficientnet:load",
+        loader="aac.models.encoders.efficientnet:load",
         stem=0,
     ),
     "whisper": Entry(
-        "aac.encoders.whisper:whisper",
+        "aac.models.encoders.whisper:whisper",
         WHISPER,
         blocks=13,
         weights={
             "speech": Published("openai/whisper-small", "973afd24965f72e36ca33b3055d56a652f456b4d")
         },
-        loader="aac.encoders.whisper:load",
+        loader="aac.models.encoders.whisper:load",
         stem=1,
     ),
-    "gru": Entry("aac.encoders.gru:gru", IMAGE, blocks=3),
+    "gru": Entry("aac.models.encoders.gru:gru", IMAGE, blocks=3),
 }
 
 
@@ -142,9 +148,15 @@ def entry_of(name: str) -> Entry:
         return ENCODERS[name]
     if name.startswith(TIMM):
         weights = {"imagenet": Published(name, "main")}
-        return Entry("aac.encoders.zoo:timm_model", IMAGE, None, weights, "aac.encoders.zoo:load")
+        return Entry(
+            "aac.models.encoders.timm_models:timm_model",
+            IMAGE,
+            None,
+            weights,
+            "aac.models.encoders.timm_models:load",
+        )
     if is_plugin(name):
-        return Entry(name, PANNS, None, loader="aac.encoders.checkpoints:load")
+        return Entry(name, PANNS, None, loader="aac.models.encoders.checkpoints:load")
     raise unknown("encoder", name, [*ENCODERS, f"{TIMM}<model>", "module:factory"])
 
 

@@ -1,23 +1,10 @@
 """Everything that shapes a captioner. The defaults are those of Won et al. 2023."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-Share = Annotated[float, Field(ge=0, lt=1)]
-Count = Annotated[int, Field(ge=0)]
-Size = Annotated[int, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        strict=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-    )
+from aac.parts.base import Count, Positive, Section, Share, Size
 
 
 class Features(Section):
@@ -158,3 +145,9 @@ class Settings(Section):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` takes bfloat16 where the device has instructions for it, and keeps to the precision
     in which a study was begun."""
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting that is in effect, by its dotted name."""
+        sections = self.model_dump(exclude={"precision"})
+        flat = {f"{name}.{key}": v for name, own in sections.items() for key, v in own.items()}
+        return flat | {"precision": self.precision}

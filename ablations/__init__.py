@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ablations.statistics import compare
-    from ablations.study import Study
+    from ablations.analysis.statistics import compare
+    from ablations.api.study import Study
 
 __all__ = ["Study", "compare"]
-_HOMES = {"Study": "ablations.study", "compare": "ablations.statistics"}
+_HOMES = {"Study": "ablations.api.study", "compare": "ablations.analysis.statistics"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from importlib import import_module
 import torch
 
 from aac.data.load import load
-from aac.device import choose_device, fast_precision
+from aac.runtime.device import choose_device, fast_precision
 from benchmarks.timing import Row, seconds
 
 PARTS = (

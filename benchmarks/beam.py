@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from aac.beam import beam_search
 from aac.data.corpus import Corpus
-from aac.device import tune_memory
+from aac.models.generation import beam_search
+from aac.runtime.device import tune_memory
 from aac.training.captioning import DECODING_CLIPS
 from aac.training.loop import make_optimizer, step
 from benchmarks import stock

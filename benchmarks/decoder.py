@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from aac.data.corpus import Corpus
-from aac.device import tune_memory
+from aac.runtime.device import tune_memory
 from aac.training.loop import make_optimizer, step
 from benchmarks import stock
 from benchmarks.timing import Row, seconds

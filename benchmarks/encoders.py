@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import torch
 
-from aac import encoders
 from aac.data.corpus import Corpus
-from aac.device import autocast, tune_memory
-from aac.features import spectrogram
+from aac.frontends import spectrogram
+from aac.models import encoders
+from aac.runtime.device import autocast, tune_memory
 from benchmarks import stock, stock_encoders
 from benchmarks.timing import Row, seconds
 from benchmarks.workshop import Workshop, flops

@@ -7,11 +7,11 @@ from pathlib import Path
 from aac.data.corpus import Corpus
 from aac.files import write_json
 from ablations import Study
-from ablations.engine.plan import Plan
-from ablations.engine.queue import Queue
-from ablations.engine.stages import Stage
-from ablations.mirror import Mirror
-from ablations.outcomes import Outcomes
+from ablations.analysis.scoring import Outcomes
+from ablations.execution.plan import Plan
+from ablations.execution.queue import Queue
+from ablations.report.mlflow_sync import Mirror
+from ablations.stages.stage import Stage
 from benchmarks.timing import Row, once
 
 LIMIT = 0.3

@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 from aac.data.corpus import Corpus
-from aac.device import tune_memory
 from aac.files import read_json, write_json
+from aac.runtime.device import tune_memory
 from aac.training.loop import make_optimizer, step
 from benchmarks.timing import Row, once
 from benchmarks.workshop import Workshop

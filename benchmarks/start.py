@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aac.data.corpus import Corpus
-from aac.saved import WEIGHTS, describe_model, save_tensors
+from aac.models.saved import WEIGHTS, describe_model, save_tensors
 from benchmarks.timing import Row, once, seconds
 from benchmarks.workshop import Workshop
 

@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aac.decoders import sinusoids
-from aac.model import Model
-from aac.vocabulary import END, PAD, START, UNKNOWN
+from aac.models.decoders.transformer import sinusoids
+from aac.models.network import Model
+from aac.models.vocabulary import END, PAD, START, UNKNOWN
 
 
 def _unit(inputs: int, outputs: int, size: int) -> list[nn.Module]:

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 from transformers import ASTConfig, ASTModel, WhisperConfig
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-from aac.encoders.folds import time_preserving
+from aac.models.encoders.ast_reshaping import time_preserving
 
 NAMES = ("ast", "vgg16", "efficientnet", "whisper")
 

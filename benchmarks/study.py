@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from aac.augment import spec_augment
 from aac.data.corpus import Corpus
-from aac.device import tune_memory
+from aac.runtime.device import tune_memory
+from aac.training.augmentations import spec_augment
 from aac.training.loop import make_optimizer, step
 from benchmarks import stock
 from benchmarks.timing import Row, once

@@ -8,12 +8,12 @@ from pathlib import Path
 from torch.utils.flop_counter import FlopCounterMode
 
 from aac.data.corpus import Corpus
-from aac.device import choose_device, fast_precision
+from aac.runtime.device import choose_device, fast_precision
 from aac.settings import Settings
 from ablations import Study
-from ablations.engine.builders import Builder
-from ablations.engine.stages import Stage, Stages
-from ablations.engine.store import Store
+from ablations.execution.store import Store
+from ablations.stages.builders import Builder
+from ablations.stages.stage import Stage, Stages
 
 CLIPS = 16
 WORDS = 4368

@@ -5,9 +5,9 @@ from safetensors.torch import load_file
 
 from aac.data.load import load
 from aac.files import read_json
-from ablations.engine.stages import Stages
-from ablations.engine.store import Store
-from ablations.engine.worker import Worker
+from ablations.execution.store import Store
+from ablations.execution.worker import Worker
+from ablations.stages.stage import Stages
 
 
 class Bench:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ablations import Study
-from ablations.design.reference import page
+from ablations.study.reference import page
 from tests.commands import ablations, results
 from tests.tiny import TINY
 

@@ -5,7 +5,7 @@ import wave
 
 import numpy as np
 
-from ablations.design.changes import apply
+from ablations.study.changes import apply
 
 TONES = {"low": 200, "middle": 900, "high": 3500}
 TINY = {

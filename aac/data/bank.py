@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from aac import audio
+from aac.data import audio
 from aac.data.corpus import SPLITS
 from aac.data.scenes import RATE, SHARES, Bank, Sound
 from aac.data.survey import Facts, survey

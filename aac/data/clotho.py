@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from aac.data.corpus import SPLITS, Clip, Corpus
+from aac.data.download import download_path, fetch
 from aac.data.folders import build
 from aac.data.layouts import Entry
 from aac.data.names import stem
-from aac.download import download_path, fetch
 from aac.errors import InputError
 from aac.files import cache_folder, digest
 

@@ -25,6 +25,8 @@ class Corpus:
     """Whether this is synthesised sound, on which every result is a rehearsal."""
     skipped: tuple[str, ...] = ()
     """Clips without audio that the user chose to do without."""
+    split_source: str = ""
+    """A sentence that says where the splits came from."""
 
     @property
     def text(self) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from aac.audio import is_audio, walk
+from aac.data.audio import is_audio, walk
 from aac.data.names import spellings, stem
 from aac.data.tables import Row, gather, read_rows
 from aac.errors import InputError

@@ -24,7 +24,9 @@ TENTHS = ("development",) * 8 + ("validation", "evaluation")
 Usable = list[tuple[Entry, Facts]]
 
 
-def load(data: str | Path, skip_missing: bool = False) -> Corpus:
+def load(
+    data: str | Path, skip_missing: bool = False, columns: dict[str, str] | None = None
+) -> Corpus:
     """The corpus `"demo"` or `"clotho"`, or the one in a folder or caption file."""
     corpus, problems, _ = inspect(data, skip_missing)
     if corpus is None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.progress import track
 
-from aac.audio import blocks
+from aac.data.audio import blocks
 from aac.errors import InputError
 from aac.files import cache_folder, digest, file_digest, read_json, write_json
 

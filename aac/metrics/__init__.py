@@ -1,6 +1,6 @@
 """Caption metrics. Importing this package loads none of the libraries behind them."""
 
-from aac.metrics.catalog import EXTRAS, METRICS, unavailable, versions
+from aac.metrics.registry import EXTRAS, METRICS, unavailable, versions
 from aac.metrics.scorer import Scorer, floor
 
 __all__ = ["EXTRAS", "METRICS", "Scorer", "floor", "unavailable", "versions"]

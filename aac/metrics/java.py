@@ -56,14 +56,14 @@ def shipped(path: str) -> Path:
 
 
 class Jvm:
-    """One of the programs in bridge.py. It ends when its input closes, as when we are killed."""
+    """A program of jvm_server.py. It ends when its input closes, as when we are killed."""
 
     def __init__(self, program: str, jars: list[Path]) -> None:
         self._program = program
         self._home = java_home()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("bridge.py"), program, *jars],
+            [sys.executable, "-P", Path(__file__).with_name("jvm_server.py"), program, *jars],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Self
 
 from aac.errors import InputError
-from aac.metrics.catalog import engines
 from aac.metrics.engine import Engine
+from aac.metrics.registry import engines
 from aac.metrics.score import Score
 from aac.text import tokenize
 

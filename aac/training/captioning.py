@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aac.augment import mixup
-from aac.beam import beam_search
 from aac.data.corpus import Clip
-from aac.device import autocast
-from aac.feed import Feed
 from aac.metrics import Scorer
-from aac.model import Captions, Model
+from aac.models.generation import beam_search
+from aac.models.network import Captions, Model
+from aac.runtime.device import autocast
 from aac.settings import Beam
+from aac.training.augmentations import mixup
+from aac.training.encoder_loader import Feed
 from aac.training.sampling import shuffled_batches
 from aac.training.task import Task
 

@@ -9,7 +9,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
-from aac.saved import save_tensors
+from aac.models.saved import save_tensors
 
 GROUPS = ("weights", "best", "average", "optimizer")
 

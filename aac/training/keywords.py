@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aac.data.corpus import Clip
-from aac.device import send
-from aac.encoders.contract import Encoder
+from aac.models.encoders.contract import Encoder
+from aac.runtime.device import send
 from aac.text import FUNCTION_WORDS, tokenize
 from aac.training.sampling import shuffled_batches
 from aac.training.task import Task

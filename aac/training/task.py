@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aac.augment import spec_augment
-from aac.device import autocast
-from aac.feed import Feed
+from aac.runtime.device import autocast
 from aac.settings import Settings
+from aac.training.augmentations import spec_augment
+from aac.training.encoder_loader import Feed
 
 
 def seeded(seed: int, stage: str, epoch: int = 0) -> np.random.Generator:

@@ -6,7 +6,7 @@ from importlib import import_module
 import typer
 
 from aac.errors import InputError
-from ablations import stopping
+from ablations.execution import stopping
 
 VERBS = (
     *("run", "plan", "report", "search", "worker", "check"),

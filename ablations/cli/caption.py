@@ -23,9 +23,9 @@ def caption(
     ] = False,
 ) -> None:
     """Caption audio. The CSV on stdout is a DCASE submission, unless it is timed."""
-    from aac.audio import find
-    from aac.captioner import Captioner
-    from aac.subtitles import webvtt
+    from aac.data.audio import find
+    from aac.inference.captioner import Captioner
+    from aac.inference.subtitles import webvtt
 
     files = {path: _name(path, given) for given in audio for path in find([given])}
     if len(set(files.values())) < len(files):

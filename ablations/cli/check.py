@@ -21,9 +21,9 @@ def check(
     from aac.errors import InputError
     from aac.metrics import METRICS, unavailable
     from ablations.cli.study_options import load_study
-    from ablations.engine.plan import Plan
-    from ablations.engine.preflight import preflight
-    from ablations.engine.space import free_bytes
+    from ablations.execution.plan import Plan
+    from ablations.execution.preflight import preflight
+    from ablations.execution.space import free_bytes
 
     corpus, problems, warnings = inspect(data, skip_missing)
     warnings += [f"{name} cannot be scored: {why}" for name, why in unavailable(METRICS).items()]

@@ -13,7 +13,7 @@ import typer
 from aac.errors import InputError
 
 if TYPE_CHECKING:
-    from ablations.statistics import Comparison
+    from ablations.analysis.statistics import Comparison
 
 FILES = "prediction files, one per seed."
 
@@ -34,7 +34,7 @@ def compare(
         baseline, candidate = _sides(references)
     sides = [_files("--baseline", baseline), _files("--candidate", candidate)]
 
-    from ablations import statistics
+    from ablations.analysis import statistics
 
     terms = _terms(references, sides, metric)
     found = statistics.compare(*terms, paired=paired)
@@ -99,8 +99,8 @@ def _json(record: dict[str, Any], found: "Comparison") -> str:
 
 
 def _text(record: dict[str, Any], found: "Comparison") -> str:
+    from ablations.analysis.summary import TITLES
     from ablations.report import wording
-    from ablations.report.summary import TITLES
 
     lines = [f"{TITLES[record['metric']]} on {wording.count(record['clips'], 'clip')}"]
     for side in ("baseline", "candidate"):

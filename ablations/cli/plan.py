@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from ablations.cli.study_options import takes_study
 
 if TYPE_CHECKING:
-    from ablations.study import Study
+    from ablations.api.study import Study
 
 
 @takes_study
 def plan(study: "Study") -> None:
     """Show what is done, shared and left, with estimates of time and disk."""
-    from ablations.forecast import show
+    from ablations.api.forecast import show
 
     show(study)

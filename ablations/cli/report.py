@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ablations.cli.study_options import takes_study
 
 if TYPE_CHECKING:
-    from ablations.study import Study
+    from ablations.api.study import Study
 
 
 @takes_study

@@ -7,7 +7,7 @@ import typer
 from ablations.cli.study_options import takes_study
 
 if TYPE_CHECKING:
-    from ablations.study import Study
+    from ablations.api.study import Study
 
 
 @takes_study

@@ -8,7 +8,7 @@ import typer
 
 from aac.errors import InputError
 from aac.metrics import EXTRAS, METRICS, Scorer, unavailable
-from aac.metrics.catalog import engines
+from aac.metrics.registry import engines
 from aac.metrics.score import Score
 
 ONE_CLIP = "CIDEr-D is always 0 for a single clip, as it weighs words by their rarity among clips."

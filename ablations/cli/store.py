@@ -12,9 +12,9 @@ def store(
 ) -> None:
     """Show the store's size, and free its caches."""
     from aac.errors import InputError
-    from ablations.engine.space import free_caches, usage
-    from ablations.engine.stages import CACHES
-    from ablations.engine.store import Store
+    from ablations.execution.space import free_caches, usage
+    from ablations.execution.store import Store
+    from ablations.stages.stage import CACHES
 
     kept = Store(out)
     if not kept.root.exists():

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from studies import STUDIES
 
 if TYPE_CHECKING:
-    from ablations.study import Study
+    from ablations.api.study import Study
 
 Many = list[str] | None
 
@@ -33,6 +33,9 @@ def load_study(
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Do without clips whose audio is missing.")
     ] = False,
+    columns: Annotated[
+        Many, Option(metavar="ROLE=COLUMN", help="Name the corpus' columns, as in caption=text.")
+    ] = None,
     devices: Annotated[Many, Option(help="cuda:0,cuda:1 or cpu. By default every GPU.")] = None,
     workers: Annotated[
         int | None, Option(help="Workers in all, or Slurm jobs. 0 waits for others to join.")
@@ -42,8 +45,8 @@ def load_study(
         str | None, Option(help='Submit workers with sbatch options: "partition=gpu gpus=1".')
     ] = None,
 ) -> "Study":
-    from ablations.design.changes import parse
-    from ablations.study import Study
+    from ablations.api.study import Study
+    from ablations.study.changes import parse
 
     return Study.load(
         study,
@@ -55,6 +58,7 @@ def load_study(
         only=_split(only),
         metrics=_split(metrics),
         skip_missing=skip_missing,
+        columns=dict(pair.partition("=")[::2] for pair in _split(columns)),
         devices=_split(devices),
         workers=workers,
         cache_gb=cache_gb,

@@ -7,13 +7,13 @@ import typer
 from ablations.cli.study_options import takes_study
 
 if TYPE_CHECKING:
-    from ablations.study import Study
+    from ablations.api.study import Study
 
 
 @takes_study
 def worker(study: "Study") -> None:
     """Join a study from another machine, with the options that it was run with."""
-    from ablations.run import join
+    from ablations.api.run import join
 
     if join(study):
         raise typer.Exit(1)

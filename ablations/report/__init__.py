@@ -1,7 +1,7 @@
 """What a study found, in the terminal and as files. Libraries load only when they are needed."""
 
+from ablations.analysis.results import Results
 from ablations.report import manifest
-from ablations.results import Results
 
 
 def write(results: Results) -> None:
@@ -15,6 +15,7 @@ def write(results: Results) -> None:
 
 def show(results: Results) -> None:
     """Print the answer, the tables and their footnotes."""
-    from ablations.report import summary, terminal
+    from ablations.analysis import summary
+    from ablations.report import terminal
 
     terminal.show(summary.summarize(results))

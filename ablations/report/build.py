@@ -7,13 +7,13 @@ import pandas as pd
 from filelock import FileLock
 
 from aac.files import replacing
+from ablations.analysis.results import Results
+from ablations.analysis.summary import FLOOR, Summary, summarize
 from ablations.report import explorer, figures, frames, manifest, markup, media, views, wording
-from ablations.report.canvas import FORMATS, save
 from ablations.report.page import CAPTIONS, page
 from ablations.report.spreadsheet import write_csv
-from ablations.report.summary import FLOOR, Summary, summarize
+from ablations.report.style import FORMATS, save
 from ablations.report.tables import tables
-from ablations.results import Results
 
 FIGURE_FILES = {f"{name}.{kind}" for name in CAPTIONS for kind in FORMATS}
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aac.data.corpus import Clip
-from ablations.report.summary import TITLES, Row, Summary
-from ablations.results import Outcome
+from ablations.analysis.results import Outcome
+from ablations.analysis.summary import TITLES, Row, Summary
 
 CAPTION_BYTES = 6_000_000
 AUDIO_SECONDS = 600

@@ -14,9 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from aac.errors import unknown
+from ablations.analysis.summary import FLOOR, TITLES, Row, Summary
 from ablations.report import training
-from ablations.report.canvas import GREY, PALETTE, canvas, footnote, looks, save, wrap
-from ablations.report.summary import FLOOR, TITLES, Row, Summary
+from ablations.report.style import GREY, PALETTE, canvas, footnote, looks, save, wrap
 
 TRANSLATION = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "meteor")
 CAPTIONING = ("cider_d", "spice", "spider", "fense", "spider_fl")

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from ablations.analysis.results import Outcome, Results
+from ablations.analysis.summary import Row, Summary, metrics
 from ablations.report import wording
-from ablations.report.summary import Row, Summary, metrics
-from ablations.results import Outcome, Results
 
 FIGURES = ("difference", "low", "high", "p_value", "p_holm", "detectable")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from aac.files import digest, file_digest, read_json, write_json
 from aac.metrics.score import Score
-from ablations.results import Results
+from ablations.analysis.results import Results
 
 NAME = ".manifest.json"
 
@@ -34,7 +34,7 @@ def code() -> str:
     """A hash of the files that decide what a report looks like."""
     here = Path(__file__).parent
     published = Path(str(files("studies"))) / "published"
-    paths = [here.parent / "statistics.py", *here.glob("*.py"), *here.glob("templates/*")]
+    paths = [*here.parent.glob("analysis/*.py"), *here.glob("*.py"), *here.glob("templates/*")]
     return digest([file_digest(path) for path in sorted([*paths, *published.glob("*.toml")])])
 
 

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from ablations.analysis.summary import Summary
 from ablations.report import wording
-from ablations.report.summary import Summary
 from ablations.report.tables import Line, Table
 
 LATEX = {

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from aac import audio
+from aac.data import audio
 from aac.data.corpus import Clip
 from ablations.report.explorer import EXCERPT_SECONDS
 

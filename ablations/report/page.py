@@ -5,9 +5,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ablations.analysis.summary import Summary
 from ablations.report import explorer, wording
 from ablations.report.media import data_uri
-from ablations.report.summary import Summary
 from ablations.report.tables import Table
 
 CAPTIONS = {

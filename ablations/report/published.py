@@ -6,8 +6,8 @@ from importlib.resources import files
 from typing import Any
 
 from aac.data.clotho import is_full_clotho
-from ablations.report.summary import TITLES, Row, Summary, compare_rows
-from ablations.statistics import Comparison
+from ablations.analysis.statistics import Comparison
+from ablations.analysis.summary import TITLES, Row, Summary, compare_rows
 
 OUTCOMES = {"better": "held", "worse": "reversed", "inconclusive": "not confirmed"}
 

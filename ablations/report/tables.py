@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from ablations.analysis.statistics import Comparison
+from ablations.analysis.summary import FLOOR, TITLES, Row, Summary
 from ablations.report import wording
 from ablations.report.published import Published, published
-from ablations.report.summary import FLOOR, TITLES, Row, Summary
 from ablations.report.wording import NOTHING, number
-from ablations.statistics import Comparison
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
+from ablations.analysis.summary import Summary
 from ablations.report import wording
-from ablations.report.summary import Summary
 from ablations.report.tables import Table, tables
 
 NARROWEST_LABEL = 14  # letters

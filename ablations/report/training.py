@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ablations.report.canvas import GREY, canvas, footnote, looks, wrap
-from ablations.report.summary import TITLES, Row, Summary
+from ablations.analysis.summary import TITLES, Row, Summary
+from ablations.report.style import GREY, canvas, footnote, looks, wrap
 
 CURVES = {"validation_loss": "Validation loss", "validation_cider_d": "Validation CIDEr-D"}
 

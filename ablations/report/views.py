@@ -7,12 +7,12 @@ from matplotlib.figure import Figure
 
 from aac.catalog import code_identity, front_end_of
 from aac.data.corpus import Clip
-from aac.features import spectrogram
 from aac.files import digest
+from aac.frontends import spectrogram
 from aac.settings import Settings
+from ablations.analysis.summary import Summary
 from ablations.report import manifest, wording
-from ablations.report.canvas import canvas, wrap
-from ablations.report.summary import Summary
+from ablations.report.style import canvas, wrap
 
 NAME = "front-ends"
 
@@ -64,7 +64,7 @@ def _image(path: Path, settings: Settings) -> np.ndarray:
     """(frames, bins), with NaN for the canvas that the clip does not cover."""
     import torch
 
-    from aac.encoders import folds
+    from aac.models.encoders import ast_reshaping
 
     frames, encoder = spectrogram(path, settings), settings.encoder
     if encoder.name != "ast":
@@ -72,8 +72,8 @@ def _image(path: Path, settings: Settings) -> np.ndarray:
     blank = max(0, encoder.frames - len(frames))
     padded = torch.from_numpy(np.pad(frames, [(0, blank), (0, 0)], constant_values=np.nan))
     if encoder.fold == "simple":
-        return folds.simple(padded).numpy()
-    return folds.time_preserving(padded, encoder.section).numpy()
+        return ast_reshaping.simple(padded).numpy()
+    return ast_reshaping.time_preserving(padded, encoder.section).numpy()
 
 
 def _clip(summary: Summary) -> Clip:

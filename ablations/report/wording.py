@@ -7,9 +7,9 @@ from pathlib import PureWindowsPath
 from textwrap import shorten
 from typing import TypeVar
 
-from ablations.report.summary import TITLES, Row, Summary, gaps, plain
-from ablations.results import Results
-from ablations.statistics import MIN_SEEDS, Comparison
+from ablations.analysis.results import Results
+from ablations.analysis.statistics import MIN_SEEDS, Comparison
+from ablations.analysis.summary import TITLES, Row, Summary, gaps, plain
 
 NOTHING = "–"
 REHEARSAL = "A rehearsal on synthetic sound: these figures say nothing about real audio."

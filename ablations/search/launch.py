@@ -10,17 +10,17 @@ from optuna.trial import FrozenTrial, TrialState
 
 from aac.errors import InputError
 from aac.files import digest, replacing
-from ablations.design.cells import chosen
-from ablations.engine.job import Job
-from ablations.engine.preflight import preflight
-from ablations.launch import supervise
-from ablations.mirror import Connection
-from ablations.progress import bars, console
+from aac.progress import bars, console
+from ablations.api.study import Study
+from ablations.execution.job import Job
+from ablations.execution.launch import supervise
+from ablations.execution.preflight import preflight
 from ablations.report import figures
+from ablations.report.mlflow_sync import Connection
 from ablations.report.spreadsheet import write_csv
 from ablations.report.wording import REHEARSAL
 from ablations.search.trials import OBJECTIVE, Trials
-from ablations.study import Study
+from ablations.study.cells import chosen
 from tracking import Run, Tracker
 
 STATES: dict[TrialState, Any] = {TrialState.COMPLETE: "done", TrialState.FAIL: "failed"}

@@ -11,20 +11,19 @@ import optuna
 from optuna.trial import Trial, TrialState
 
 from aac.data.corpus import Corpus
-from aac.data.load import load
 from aac.errors import InputError
 from aac.files import digest, read_json
 from aac.metrics import Scorer
-from ablations.design.cells import resolve
-from ablations.design.changes import Changes
-from ablations.design.file import Range
-from ablations.engine import storage
-from ablations.engine.plan import auto_precision, check_lengths, exact
-from ablations.engine.stages import FITTING_SPLITS, Stage, Stages
-from ablations.engine.store import Store
-from ablations.engine.worker import DeviceLostError
-from ablations.outcomes import history
-from ablations.study import Study
+from ablations.analysis.scoring import history
+from ablations.api.study import Study
+from ablations.execution import storage
+from ablations.execution.plan import auto_precision, check_lengths, exact
+from ablations.execution.store import Store
+from ablations.execution.worker import DeviceLostError
+from ablations.stages.stage import FITTING_SPLITS, Stage, Stages
+from ablations.study.cells import resolve
+from ablations.study.changes import Changes
+from ablations.study.file import Range
 
 OBJECTIVE = "validation_cider_d"
 RANDOM_TRIALS = 6
@@ -45,7 +44,7 @@ class Trials:
     def of(cls, study: Study, precision: str = "") -> Self:
         if not set(study.file.search.ranges) - set(study.options.set):
             raise InputError(f"{study.name} has no ranges to search. Add a [search] table.")
-        corpus = load(study.options.data, study.options.skip_missing)
+        corpus = study.corpus()
         corpus = replace(corpus, splits={split: corpus.splits[split] for split in FITTING_SPLITS})
         trials = cls(study, corpus, Store(study.options.out), precision)
         trials.precision = precision or auto_precision(

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
-from aac import audio
+from aac.data import audio
 from aac.errors import InputError
 
 

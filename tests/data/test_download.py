@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from aac import download
-from aac.download import fetch
+from aac.data import download
+from aac.data.download import fetch
 from aac.errors import InputError
 
 NAME = "weights.pth"
@@ -93,10 +93,11 @@ def test_offline_the_error_says_what_to_put_where_and_that_works(get, server, ta
 
 
 def test_official_panns_weights_are_fetched_by_name_and_missing_ones_are_named(server, monkeypatch):
-    from aac import catalog, encoders
+    from aac import catalog
+    from aac.models import encoders
     from aac.settings import Settings
 
-    monkeypatch.setattr("aac.encoders.panns.RECORD", f"{server.url}/")
+    monkeypatch.setattr("aac.models.encoders.panns_weights.RECORD", f"{server.url}/")
     with pytest.raises(InputError, match=r"Cnn10_mAP%3D0\.380\.pth .* save it as .*mAP=0\.380"):
         encoders.build(Settings())
     server.files["Cnn10_mAP%3D0.380.pth"] = b"weights"

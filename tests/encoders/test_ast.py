@@ -3,29 +3,30 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aac import catalog, encoders, features
-from aac.encoders import folds
+from aac import catalog, frontends
 from aac.errors import InputError
+from aac.models import encoders
+from aac.models.encoders import ast_reshaping
 
 NUMBERED = torch.tensor([[10 * frame + band for band in (1, 2)] for frame in range(1, 9)])
 
 
 def test_the_simple_fold_stacks_the_two_halves():
     expected = [[11, 12, 51, 52], [21, 22, 61, 62], [31, 32, 71, 72], [41, 42, 81, 82]]
-    assert folds.simple(NUMBERED).tolist() == expected
+    assert ast_reshaping.simple(NUMBERED).tolist() == expected
 
 
 def test_the_time_preserving_fold_stacks_odd_and_even_sections():
     by_one = [[11, 12, 21, 22], [31, 32, 41, 42], [51, 52, 61, 62], [71, 72, 81, 82]]
     by_two = [[11, 12, 31, 32], [21, 22, 41, 42], [51, 52, 71, 72], [61, 62, 81, 82]]
-    assert folds.time_preserving(NUMBERED, 1).tolist() == by_one
-    assert folds.time_preserving(NUMBERED, 2).tolist() == by_two
+    assert ast_reshaping.time_preserving(NUMBERED, 1).tolist() == by_one
+    assert ast_reshaping.time_preserving(NUMBERED, 2).tolist() == by_two
 
 
 @given(frames=st.integers(1, 2048), section=st.integers(1, 300))
 def test_a_fold_keeps_each_frame_once(frames, section):
     numbered = torch.arange(1, frames + 1)[:, None]
-    for folded in folds.simple(numbered), folds.time_preserving(numbered, section):
+    for folded in ast_reshaping.simple(numbered), ast_reshaping.time_preserving(numbered, section):
         assert folded[folded > 0].sort().values.tolist() == list(range(1, frames + 1))
 
 
@@ -35,7 +36,7 @@ def test_a_fold_keeps_each_frame_once(frames, section):
 def test_every_frame_of_a_long_clip_reaches_a_patch(choose, fold, canvas, seconds):
     settings = choose("ast", width=0.02, depth=1, fold=fold, frames=canvas)
     assert catalog.max_seconds(settings) >= seconds
-    clip = features.build(catalog.front_end_of(settings))(torch.randn(int(seconds * 16000)))
+    clip = frontends.build(catalog.front_end_of(settings))(torch.randn(int(seconds * 16000)))
     (tokens,) = encoders.build(settings)([clip.requires_grad_()], stop=1)
     tokens.square().sum().backward()
     assert clip.grad.any(dim=1).all()

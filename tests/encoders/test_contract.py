@@ -6,7 +6,8 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
-from aac import catalog, encoders, features
+from aac import catalog, frontends
+from aac.models import encoders
 
 NARROW = {"width": 0.125, "depth": 0}
 CASES = {
@@ -37,7 +38,7 @@ def clips_for(settings):
     noise = torch.Generator().manual_seed(0)
     lengths = [spec.rate // 2, spec.rate // 2, spec.rate * 5 // 6, spec.rate // 5, 5]
     waveforms = [torch.randn(length, generator=noise) / 3**n for n, length in enumerate(lengths)]
-    front_end = features.build(spec)
+    front_end = frontends.build(spec)
     return [front_end(waveform) for waveform in [*waveforms, torch.zeros(spec.rate // 2)]]
 
 

@@ -12,7 +12,7 @@ from nnAudio.features import CQT1992v2
 from scipy.io import wavfile
 from torchaudio.compliance import kaldi
 
-from aac import features
+from aac import frontends
 from aac.catalog import FRONT_ENDS, IMAGE, KALDI, PANNS, WHISPER
 from aac.errors import InputError
 
@@ -27,7 +27,7 @@ def sound(rate, seconds=1.0):
 
 
 def ours(spec, waveform, **changes):
-    return features.build(replace(spec, **changes))(torch.as_tensor(waveform)).numpy()
+    return frontends.build(replace(spec, **changes))(torch.as_tensor(waveform)).numpy()
 
 
 def test_the_panns_mel_matches_the_authors_front_end(shared):
@@ -85,7 +85,7 @@ def test_gammatone_matches_gtgram(rate, hop):
 @pytest.fixture(scope="module", params=SPECS)
 def kinds(request):
     spec = replace(SPECS[request.param], low=50.0)
-    return spec, [features.build(replace(spec, kind=kind)) for kind in FRONT_ENDS]
+    return spec, [frontends.build(replace(spec, kind=kind)) for kind in FRONT_ENDS]
 
 
 @given(samples=st.integers(1, 24_000))
@@ -120,8 +120,8 @@ def test_front_ends_keep_to_float32_and_hold_no_state(kinds):
 
 def test_a_file_is_resampled_for_its_encoder(tmp_path, choose):
     wavfile.write(tmp_path / "a.wav", 8000, sound(8000))
-    assert features.spectrogram(tmp_path / "a.wav", choose("cnn10")).shape == (101, 64)
-    assert features.spectrogram(tmp_path / "a.wav", choose("whisper")).shape == (100, 80)
+    assert frontends.spectrogram(tmp_path / "a.wav", choose("cnn10")).shape == (101, 64)
+    assert frontends.spectrogram(tmp_path / "a.wav", choose("whisper")).shape == (100, 80)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import pytest
 import torch
 from torch import nn
 
-from aac import catalog, encoders, features
-from aac.encoders import PerClip
+from aac import catalog, frontends
 from aac.errors import InputError
+from aac.models import encoders
+from aac.models.encoders import PerClip
 from aac.settings import Settings
 
 PAGE = (Path(__file__).parents[2] / "docs" / "encoders.md").read_text(encoding="utf-8")
@@ -25,7 +26,7 @@ def documented(user_code):
 def test_the_documented_encoder_learns_to_tell_tones_from_noise(documented):
     torch.manual_seed(0)
     catalog.validate(documented)
-    front_end = features.build(catalog.front_end_of(documented))
+    front_end = frontends.build(catalog.front_end_of(documented))
     tones = [torch.sin(torch.arange(9000 + 900 * n) * (0.1 + 0.01 * n)) for n in range(6)]
     clips = [front_end(wave) for tone in tones for wave in (tone, torch.randn_like(tone))]
     labels = torch.tensor([0, 1] * 6)
@@ -56,7 +57,7 @@ def test_a_users_encoder_loads_its_saved_state_dict(documented, choose, tmp_path
 def test_a_bare_build_tells_the_factory_to_load_nothing(user_code, choose):
     user_code(
         "told.py",
-        "from aac.encoders import Encoder\n"
+        "from aac.models.encoders import Encoder\n"
         "def make(settings): return Encoder([], 1 if settings.encoder.weights == 'own' else 2)\n",
     )
     settings = choose("told:make", "own")

@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aac import catalog, encoders, features
-from aac.encoders import panns
-from aac.encoders.strip import Conv, Strip
+from aac import catalog, frontends
 from aac.errors import InputError
+from aac.models import encoders
+from aac.models.encoders.packed import Conv, Strip
 from aac.training.keywords import Tagger
-from ablations.design.changes import apply
+from ablations.study.changes import apply
 
 
 def relative_error(ours, theirs):
@@ -25,9 +25,9 @@ def relative_error(ours, theirs):
 def test_networks_give_the_authors_outputs(name, shared, standin):
     expected = np.load(shared / "panns-oracle" / "expected.npz")
     settings = apply({"encoder.name": name.lower(), "encoder.weights": str(standin(name))})
-    mel = features.build(catalog.front_end_of(settings))(torch.tensor(expected["waveform"]))
+    mel = frontends.build(catalog.front_end_of(settings))(torch.tensor(expected["waveform"]))
     tagger = Tagger(encoders.build(settings), torch.full((527,), 0.5)).eval()
-    official = panns.read_checkpoint(standin(name))
+    official = panns_weights.read_checkpoint(standin(name))
     for ours, theirs in ((tagger.hidden, "fc1"), (tagger.output, "fc_audioset")):
         ours.load_state_dict({kind: official[f"{theirs}.{kind}"] for kind in ("weight", "bias")})
 
@@ -73,13 +73,13 @@ def test_a_file_with_numpy_integers_under_their_old_name_opens(tmp_path):
     ):
         for name in new.namelist():
             old.writestr(name, new.read(name).replace(b"numpy._core", b"numpy.core"))
-    assert list(panns.read_checkpoint(tmp_path / "old.pth")) == ["a"]
+    assert list(panns_weights.read_checkpoint(tmp_path / "old.pth")) == ["a"]
 
 
 def test_a_file_that_holds_objects_is_refused(tmp_path):
     torch.save({"model": torch.nn.Linear(1, 1)}, tmp_path / "module.pth")
     with pytest.raises(InputError, match="not a PANNs checkpoint"):
-        panns.read_checkpoint(tmp_path / "module.pth")
+        panns_weights.read_checkpoint(tmp_path / "module.pth")
 
 
 @pytest.mark.parametrize(("name", "file"), [("cnn10", "Cnn14"), ("cnn14", "Cnn10")])

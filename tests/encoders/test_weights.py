@@ -10,8 +10,8 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from aac import encoders
 from aac.errors import InputError
+from aac.models import encoders
 
 AUDIOSET = "MIT/ast-finetuned-audioset-10-10-0.4593"
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from aac.errors import InputError
 from ablations import Study
-from ablations.design.changes import FIELDS, apply, flatten, parse
-from ablations.design.options import Options
-from ablations.engine.devices import Machine, Slot
+from ablations.execution.devices import Machine, Slot
+from ablations.study.changes import FIELDS, apply, flatten, parse
+from ablations.study.options import Options
 from studies import PRESETS, STUDIES
 
 

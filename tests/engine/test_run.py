@@ -192,7 +192,7 @@ def test_a_model_runs_the_code_it_names_only_when_trusted(model, tmp_path, monke
     copy = shutil.copytree(model, tmp_path / "model")
     description = copy / "model.json"
     description.write_text(description.read_text().replace('"cnn10"', '"their_net:cnn10"'))
-    (tmp_path / "their_net.py").write_text("from aac.encoders.panns import cnn10\n")
+    (tmp_path / "their_net.py").write_text("from aac.models.encoders.panns import cnn10\n")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="--trust-code"):
         Captioner.load(copy)
@@ -235,7 +235,7 @@ def test_a_search_resumes_extends_and_never_sees_the_evaluation_split(tones, tmp
 def test_an_interrupt_that_a_finaliser_swallows_still_stops_the_study():
     code = """if True:
         import signal
-        from ablations import stopping
+        from ablations.execution import stopping
         stopping.listen()
         class Careless:
             def __del__(self):

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from ablations.engine.slurm import sbatch_options
+from ablations.execution.slurm import sbatch_options
 from tests.commands import results, start, wait_for, write_study
 
 CONFIGURATION = """

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from aac.data.load import load
 from aac.errors import InputError
 from ablations import Study
-from ablations.design.changes import FIELDS
-from ablations.engine.plan import Plan
-from ablations.engine.queue import Queue
-from ablations.engine.space import cache_room, free_caches
-from ablations.engine.stages import Stages
-from ablations.engine.store import Store
+from ablations.execution.plan import Plan
+from ablations.execution.queue import Queue
+from ablations.execution.space import cache_room, free_caches
+from ablations.execution.store import Store
+from ablations.stages.stage import Stages
+from ablations.study.changes import FIELDS
 from tests.stages import Bench
 from tests.tiny import tiny, write_tone
 
@@ -151,7 +151,7 @@ def test_a_full_disk_loses_no_finished_epoch(tones, tmp_path, monkeypatch):
     def fill_disk(history):
         if len(history) == 1:
             losses.append(history[0])
-            monkeypatch.setattr("aac.saved.save_file", full)
+            monkeypatch.setattr("aac.models.saved.save_file", full)
 
     with pytest.raises(AssertionError, match="No space left"):
         bench.run(tiny(), on_epoch=fill_disk)

@@ -10,7 +10,7 @@ from aac import Captioner
 from aac.data.corpus import SPLITS, Clip, Corpus
 from aac.errors import InputError
 from aac.settings import Settings
-from ablations.engine.stages import Stages
+from ablations.stages.stage import Stages
 
 STORED = Path(__file__).with_name("stored")
 

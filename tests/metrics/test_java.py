@@ -19,7 +19,7 @@ REFERENCES = [["A dog barks."], ["Rain falls.", "Rain\nfalls |||"], ["A café do
 
 def jvms(parent=None):
     children = psutil.Process(parent).children(recursive=True)
-    return [child for child in children if "bridge.py" in " ".join(child.cmdline())]
+    return [child for child in children if "jvm_server.py" in " ".join(child.cmdline())]
 
 
 @pytest.fixture

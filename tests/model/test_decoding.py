@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from aac.beam import beam_search
-from aac.encoders import Encoder
-from aac.model import Model
+from aac.models.encoders import Encoder
+from aac.models.generation import beam_search
+from aac.models.network import Model
+from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from aac.settings import Beam
 from aac.text import FUNCTION_WORDS
-from aac.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from benchmarks import stock
 from tests.tiny import tiny
 

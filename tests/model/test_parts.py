@@ -4,14 +4,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aac.augment import mixup, spec_augment
-from aac.captioner import Cue
-from aac.layers import Conv2d, Dropout
+from aac.inference.captioner import Cue
+from aac.inference.subtitles import webvtt
+from aac.models.vocabulary import UNKNOWN, Vocabulary, word2vec
+from aac.runtime.layers import Conv2d, Dropout
 from aac.settings import Augment
-from aac.shelf import Shelf, write_shelf
-from aac.subtitles import webvtt
+from aac.training.augmentations import mixup, spec_augment
 from aac.training.sampling import shuffled_batches
-from aac.vocabulary import UNKNOWN, Vocabulary, word2vec
+from aac.training.tensor_cache import Shelf, write_shelf
 
 
 @given(st.integers(1, 300), st.integers(0, 1000))

@@ -7,8 +7,8 @@ import torch
 from aac import Captioner
 from aac.training import captioning, loop
 from aac.training.swa import add_to_average, refit_norms
-from ablations.engine.builders import Builder
-from ablations.engine.space import usage
+from ablations.execution.space import usage
+from ablations.stages.builders import Builder
 from tests.stages import Bench
 from tests.tiny import tiny
 
@@ -32,7 +32,7 @@ def test_it_learns_to_tell_the_tones_apart(bench):
 
 @pytest.mark.parametrize("name", ["cnn10", "resnet54"])
 def test_results_are_the_same_with_the_cache_on_off_or_full(name, tones, tmp_path, monkeypatch):
-    monkeypatch.setattr("aac.feed.BATCH_FRAMES", 200)
+    monkeypatch.setattr("aac.training.encoder_loader.BATCH_FRAMES", 200)
     results, sizes = [], []
     for budget in (1e9, 0, 8_000):
         bench = Bench(tones, tmp_path / str(budget), budget)
@@ -61,7 +61,7 @@ def test_a_caption_does_not_depend_on_batch_mates(bench, precision, monkeypatch)
     task, clips = task_of(bench, settings), bench.corpus.splits["development"]
     model = task.network.eval()
     together = list(captioning.describe(model, task.training, clips, settings.beam))
-    monkeypatch.setattr("aac.feed.BATCH_FRAMES", 1)
+    monkeypatch.setattr("aac.training.encoder_loader.BATCH_FRAMES", 1)
     monkeypatch.setattr(captioning, "DECODING_CLIPS", 1)
     alone = list(captioning.describe(model, task.training, clips, settings.beam))
     assert [caption for caption, _ in alone] == [caption for caption, _ in together]
@@ -104,7 +104,7 @@ def test_swa_is_the_plain_mean():
 
 
 def test_swa_measures_batch_norm_over_all_training_frames(bench, monkeypatch):
-    monkeypatch.setattr("aac.feed.BATCH_FRAMES", 200)
+    monkeypatch.setattr("aac.training.encoder_loader.BATCH_FRAMES", 200)
     task = task_of(bench, tiny(finetune__blocks="all"))
     norm = task.network.encoder.blocks[0].layers[0]
     refit_norms(task, np.random.default_rng(0))

@@ -9,7 +9,7 @@ import numpy as np
 from aac.data.corpus import Clip, Corpus
 from aac.metrics.score import Score
 from aac.settings import Settings
-from ablations.results import Outcome, Results
+from ablations.analysis.results import Outcome, Results
 
 LEVELS = {
     "bleu_1": 0.55,

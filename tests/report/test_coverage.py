@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from aac.metrics.bleu import terms
-from ablations.statistics import compare
+from ablations.analysis.statistics import compare
 
 MIXES = {
     # Standard deviations of a seed's effect, and of how much a clip favours one arm.

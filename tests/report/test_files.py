@@ -16,9 +16,9 @@ from PIL import Image
 
 from aac.settings import Settings
 from ablations import report
+from ablations.analysis.summary import summarize
 from ablations.report import explorer, figures, manifest, views
 from ablations.report.spreadsheet import write_csv
-from ablations.report.summary import summarize
 from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, invent, without
 
 CAVEATS = [

@@ -6,8 +6,8 @@ from importlib.resources import files
 import pytest
 
 from aac.data.tables import read_references
+from ablations.analysis.summary import summarize
 from ablations.report import published
-from ablations.report.summary import summarize
 from ablations.report.tables import tables
 from tests.report.invented import invent
 

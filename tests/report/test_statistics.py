@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aac.errors import InputError
-from ablations.statistics import compare, correct, holm
+from ablations.analysis.statistics import compare, correct, holm
 
 
 def arm(seed, seeds=3, clips=40, seed_spread=0.05):

@@ -10,10 +10,10 @@ import pytest
 
 from aac.errors import InputError
 from ablations import report
+from ablations.analysis.statistics import compare
+from ablations.analysis.summary import summarize
 from ablations.report import wording
-from ablations.report.summary import summarize
 from ablations.report.tables import tables
-from ablations.statistics import compare
 from tests.report.invented import LEVELS, invent, score, without
 
 ENCODERS = {"encoder.name": ["cnn10", "resnet54"]}

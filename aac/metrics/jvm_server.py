@@ -1,0 +1,132 @@
+"""The child process in which METEOR or SPICE runs: `jvm_server.py PROGRAM JAR...`.
+
+Each line of input is a JSON list of a method and its arguments, and gets one line of JSON back.
+Calling the programs' classes, not their command lines, keeps them loaded between calls. It also
+leaves out what fails on today's Java: SPICE's JavaScript printer and its native cache.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+import jpype
+from jpype import JClass
+
+OPTIONS = (
+    "-Xmx8g",
+    "-Xmn400m",  # or the heap grows to hold the parser's garbage
+    "-Xrs",  # signals are for the parent to act on
+    "-XX:+UseParallelGC",
+    "-XX:+ExitOnOutOfMemoryError",  # CoreNLP would carry on with a made-up parse
+    "-Duser.language=en",  # both programs change letter case by the locale's rules
+    "-Duser.country=US",
+    "-Dfile.encoding=UTF-8",
+)
+MOST_THREADS = 8
+
+Parse = list[list[str]]
+"""A caption's objects, (object, attribute) pairs and (subject, object, relation) triples."""
+
+
+class Java:
+    def version(self) -> tuple[int, ...]:
+        return jpype.getJVMVersion()
+
+
+class Meteor:
+    def __init__(self) -> None:
+        options = JClass("java.util.Properties")()
+        options.putAll({"language": "en", "norm": "true"})
+        configuration = JClass("edu.cmu.meteor.scorer.MeteorConfiguration")(options)
+        self._scorer = JClass("edu.cmu.meteor.scorer.MeteorScorer")(configuration)
+
+    def score(self, candidates: list[str], references: list[list[str]]) -> tuple[float, list]:
+        """The corpus score, and each clip's."""
+        total = JClass("edu.cmu.meteor.scorer.MeteorStats")()
+        clips = []
+        for candidate, captions in zip(candidates, references, strict=True):
+            stats = self._scorer.getMeteorStats(candidate, _list(captions))
+            clips.append(stats.score)
+            total.addStats(stats)
+        self._scorer.computeMetrics(total)
+        return total.score, clips
+
+
+class Spice:
+    def __init__(self) -> None:
+        threads = min(MOST_THREADS, JClass("java.lang.Runtime").getRuntime().availableProcessors())
+        self._parser = JClass("edu.anu.spice.SpiceParser")(None, threads, True)
+        self._synonyms = _field(self._parser, "synonyms").get(self._parser)
+        # SPICE's own pipeline, less the named entities, which come last and which it never reads.
+        options = JClass("java.util.Properties")()
+        options.putAll({"annotators": "tokenize,ssplit,parse,lemma", "threads": str(threads)})
+        pipeline = JClass("edu.stanford.nlp.pipeline.StanfordCoreNLP")(options)
+        annotator = _field(self._parser, "annotator").get(self._parser)
+        _field(annotator, "pipeline").set(annotator, pipeline)
+        self._references: list[Any] = []
+
+    def parse(self, captions: list[str]) -> list[Parse]:
+        method = self._parser.getClass().getDeclaredMethod(
+            "generateTuples", JClass("java.util.List")
+        )
+        method.setAccessible(True)
+        parses = method.invoke(self._parser, _list(captions))
+        return [[list(map(str, fact)) for fact in parses[caption]] for caption in captions]
+
+    def refer_to(self, references: list[Parse]) -> None:
+        self._references = list(map(self._scene, references))
+
+    def score(self, candidates: list[Parse]) -> list[float]:
+        evaluation = JClass("edu.anu.spice.Evaluation")
+        return [
+            evaluation(self._scene(candidate), references, False, True).f
+            for candidate, references in zip(candidates, self._references, strict=True)
+        ]
+
+    def _scene(self, parse: Parse) -> Any:
+        graph = JClass("edu.anu.spice.SceneGraph")(self._synonyms, True)
+        for fact in parse:
+            graph.addTuple(_list(fact))
+        return JClass("edu.anu.spice.TupleSet")(graph)
+
+
+def _list(items: list[str]) -> Any:
+    return JClass("java.util.ArrayList")(items)
+
+
+def _field(owner: Any, name: str) -> Any:
+    field = owner.getClass().getDeclaredField(name)
+    field.setAccessible(True)
+    return field
+
+
+def _listen(requests: SimpleQueue) -> None:
+    """Runs beside the work, so that the parent's end is noticed in the middle of a long call."""
+    for line in sys.stdin:
+        requests.put(line)
+    os._exit(0)
+
+
+def main(name: str, *jars: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever Java prints goes to the log
+    requests: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    jpype.startJVM(*OPTIONS, classpath=jars, interrupt=False)
+    program = {"java": Java, "meteor": Meteor, "spice": Spice}[name]()
+    while True:
+        method, *arguments = json.loads(requests.get())
+        print(json.dumps(getattr(program, method)(*arguments)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        os._exit(1)  # an orderly exit would wait for Java's threads

@@ -1,0 +1,1 @@
+"""The network: encoders, adapters, decoders, and how they are saved."""

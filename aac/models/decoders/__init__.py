@@ -1,0 +1,1 @@
+"""Decoders: the encoder's output in, the next word's logits out."""

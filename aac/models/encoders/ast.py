@@ -1,0 +1,75 @@
+"""The Audio Spectrogram Transformer of Gong et al. 2021, on folded input (section 3.1.2)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, max_pool2d, pad
+
+from aac.errors import InputError
+from aac.models.encoders import ast_reshaping
+from aac.models.encoders.contract import Encoder
+from aac.models.encoders.per_clip import PerClip
+from aac.models.encoders.transformer import dim_of, layer_blocks
+from aac.settings import Settings
+
+PATCH, STRIDE = 16, 10
+ROWS, COLUMNS = 12, 101
+"""Patches over the 128 bins and 1,024 frames of AudioSet's training."""
+CLASS_TOKENS = 2
+MEAN, DEVIATION = -4.2677393, 4.5689974
+"""Of AudioSet's filter-bank values."""
+
+
+class Patches(nn.Module):
+    """(batch, frames, 64) to (batch, tokens, dim): the class tokens, then the patches by column.
+
+    A patch that covers no part of the clip is left out, so no layer attends to padding.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        dim = dim_of(settings)
+        self.settings = settings.encoder
+        self.projection = nn.Conv2d(1, dim, PATCH, STRIDE)
+        self.class_tokens = nn.Parameter(0.02 * torch.randn(CLASS_TOKENS, dim))
+        self.positions = nn.Parameter(0.02 * torch.randn(dim, ROWS, COLUMNS))
+
+    def forward(self, spectrograms: Tensor) -> Tensor:
+        image = self._image(spectrograms.float())
+        patches = self.projection((image - MEAN) / (2 * DEVIATION))
+        tokens = (patches + self._positions(patches.shape[-1])).transpose(1, 3).flatten(1, 2)
+        sounding = self._image(torch.ones(1, *spectrograms.shape[1:], device="cpu"))
+        (kept,) = max_pool2d(sounding, PATCH, STRIDE).mT.flatten().nonzero(as_tuple=True)
+        tokens = tokens.index_select(1, kept.to(tokens.device, non_blocking=True))
+        return torch.cat([self.class_tokens.expand(len(tokens), -1, -1), tokens], 1)
+
+    def _image(self, spectrograms: Tensor) -> Tensor:
+        """(batch, 1, 128, columns), with zeros up to the canvas and then up to a whole patch."""
+        frames, canvas = spectrograms.shape[1], self.settings.frames
+        if 0 < canvas < frames:
+            raise InputError(
+                f"A clip of {frames} frames does not fit encoder.frames = {canvas}. "
+                "Raise that or features.hop_ms, or set encoder.frames = 0."
+            )
+        padded = pad(spectrograms, (0, 0, 0, max(canvas, frames, 2 * PATCH) - frames))
+        if self.settings.fold == "simple":
+            folded = ast_reshaping.simple(padded)
+        else:
+            folded = ast_reshaping.time_preserving(padded, self.settings.section)
+        return pad(folded.mT, (0, (PATCH - folded.shape[1]) % STRIDE))[:, None]
+
+    def _positions(self, columns: int) -> Tensor:
+        # The published 101 columns miss the last 8 of 1,024 frames. A 102nd takes them in, and
+        # shares its neighbour's position so that the others keep theirs.
+        positions = stretched(self.positions, max(COLUMNS, columns - 1))
+        return torch.cat([positions, positions[..., -1:]], -1)[..., :columns]
+
+
+def stretched(positions: Tensor, columns: int) -> Tensor:
+    if columns == positions.shape[-1]:
+        return positions
+    return interpolate(positions, columns, mode="linear")
+
+
+def ast(settings: Settings) -> Encoder:
+    layers = layer_blocks(settings, eps=1e-12, skip=CLASS_TOKENS)
+    return Encoder([PerClip(Patches(settings), stack=True), *layers], dim_of(settings))

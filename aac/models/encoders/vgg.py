@@ -1,0 +1,45 @@
+"""The 13 convolutions of VGG16 (Simonyan and Zisserman 2014), with timm's weights."""
+
+from pathlib import Path
+
+from torch import nn
+
+from aac.models.encoders.checkpoints import assign, refuse_extras, translating
+from aac.models.encoders.contract import Encoder
+from aac.models.encoders.image import scaled, staged
+from aac.runtime.layers import Conv2d
+from aac.settings import Settings
+
+STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
+"""Channels and convolutions."""
+TIMM_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+
+
+def vgg16(settings: Settings) -> Encoder:
+    """Cut ahead of the fifth pooling, which leaves a vector per 16 frames, as CNN10 does."""
+    stages, inputs = [], 1
+    for index, (channels, count) in enumerate(STAGES):
+        layers: list[nn.Module] = []
+        for _ in range(count):
+            conv = Conv2d(inputs, scaled(settings, channels), 3, padding=1)
+            nn.init.kaiming_normal_(conv.weight)  # With no norms, the default would fade out.
+            layers += [conv, nn.ReLU(inplace=True)]
+            inputs = conv.out_channels
+        if index < len(STAGES) - 1:
+            layers.append(nn.MaxPool2d(2))
+        stages.append((layers, inputs))
+    return staged(settings, stages)
+
+
+def load(encoder: Encoder, path: Path) -> None:
+    """Load a VGG16 in timm's format, summing its first kernel over the colours."""
+    convs = [name for name, module in encoder.named_modules() if isinstance(module, nn.Conv2d)]
+    with translating(path) as state:
+        state["features.0.weight"] = state["features.0.weight"].sum(1, keepdim=True)
+        ours = {
+            f"{name}.{kind}": state[f"features.{index}.{kind}"]
+            for name, index in zip(convs, TIMM_INDICES, strict=False)
+            for kind in ("weight", "bias")
+        }
+    refuse_extras(state, [*(f"features.{n}" for n in TIMM_INDICES), "pre_logits", "head"], path)
+    assign(encoder, ours, path)

@@ -1,0 +1,72 @@
+"""Beam search over many clips at once, with the decoder's keys and values kept between steps."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from aac.models.decoders.transformer import Decoder, Memory, State
+from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+from aac.settings import Beam
+from aac.text import FUNCTION_WORDS
+
+
+def beam_search(decoder: Decoder, memory: Memory, vocabulary: Vocabulary, beam: Beam) -> list[str]:
+    """The best caption of each clip.
+
+    Each step keeps a clip's `beam.size` likeliest hypotheses. A finished one keeps its place
+    until likelier ones push it out. A clip leaves the batch once its result cannot change.
+    """
+    device = memory[0].device
+    memory = [tensor.contiguous() for tensor in memory]
+    repeatable = torch.tensor([word in FUNCTION_WORDS for word in vocabulary.words], device=device)
+    clips = torch.arange(len(memory[0]), device=device)
+    tokens = torch.full((len(clips), 1, 1), START, device=device)
+    scores = torch.zeros(len(clips), 1, device=device)
+    state: State = []
+    captions = [""] * len(clips)
+
+    for step in range(beam.max_words):
+        hidden, state = decoder(tokens[..., -1:], memory, state)
+        log_p = decoder.output(hidden[:, :, 0]).float().log_softmax(-1)
+        if beam.ban_repeats:
+            log_p.scatter_(2, tokens, log_p.gather(2, tokens).where(repeatable[tokens], -math.inf))
+        log_p[..., [PAD, START, UNKNOWN] if step else [PAD, START, UNKNOWN, END]] = -math.inf
+        tokens, scores, parents = _extend(tokens, scores, log_p, beam.size)
+
+        ended = _ended(tokens) | scores.isinf()
+        # Sums only fall, so a finished leader wins. Means can rise, so all must finish.
+        done = (ended.all(1) if beam.normalize else ended[:, 0]) | (step == beam.max_words - 1)
+        if done.any():
+            merit = scores / (tokens[..., 1:] != PAD).sum(2) if beam.normalize else scores
+            best = tokens[done, merit[done].argmax(1)]
+            for clip, ids in zip(clips[done].tolist(), best.tolist(), strict=True):
+                captions[clip] = vocabulary.decode(ids)
+            if done.all():
+                break
+            clips, tokens, scores, parents = (x[~done] for x in (clips, tokens, scores, parents))
+            memory = [tensor[~done] for tensor in memory]
+        state = [tensor.index_select(0, parents.flatten()) for tensor in state]
+    return captions
+
+
+def _ended(tokens: Tensor) -> Tensor:
+    return (tokens[..., -1] == END) | (tokens[..., -1] == PAD)
+
+
+def _extend(
+    tokens: Tensor, scores: Tensor, log_p: Tensor, size: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The likeliest longer hypotheses, their scores, and their parents' rows in the state."""
+    gains, words = log_p.topk(min(size, log_p.shape[2]))
+    ended = _ended(tokens)[..., None]
+    only_once = torch.full_like(gains[0, 0], -math.inf)
+    only_once[0] = 0
+    gains, words = only_once.where(ended, gains), words.masked_fill(ended, PAD)
+
+    totals = (scores[..., None] + gains).flatten(1)
+    scores, chosen = totals.topk(min(size, totals.shape[1]))
+    rows = torch.arange(len(tokens), device=tokens.device)[:, None] * tokens.shape[1]
+    parents = rows + chosen // words.shape[2]
+    newest = words.flatten(1).gather(1, chosen)[..., None]
+    return torch.cat([tokens.flatten(0, 1)[parents], newest], 2), scores, parents

@@ -1,0 +1,1 @@
+"""Devices, precision, and the tuning that makes a CPU fast."""

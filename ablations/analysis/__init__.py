@@ -1,0 +1,1 @@
+"""A study's results, and the statistics that compare its arms."""

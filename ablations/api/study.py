@@ -1,0 +1,42 @@
+"""A study, ready to run."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ablations.study.cells import Cell, grid
+from ablations.study.definition import Definition
+
+if TYPE_CHECKING:
+    from ablations.analysis.results import Results
+
+
+class Study(Definition):
+    @classmethod
+    def load(cls, study: str | Path, **options: Any) -> Self:
+        """A bundled study or a TOML file. The options are those of `ablations run`."""
+        loaded = super().load(study, **options)
+        loaded.cells  # noqa: B018  (refuses bad settings now)
+        return loaded
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return grid(self)
+
+    def run(self) -> "Results":
+        """Train what the store lacks, then score, track and report. Running again resumes."""
+        from ablations.api.run import run
+
+        return run(self)
+
+    def report(self) -> "Results":
+        """Score and report what the store holds. This never trains."""
+        from ablations.api.run import report
+
+        return report(self)
+
+    def search(self, trials: int | None = None, minutes: float | None = None) -> Path:
+        """Search the `[search]` ranges, and return a study file that tests the winner."""
+        from ablations.search.launch import search
+
+        return search(self, trials, minutes)

@@ -1,0 +1,49 @@
+"""Starting workers, and looking in on them until they are done."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from aac.progress import console
+from ablations.execution import stopping
+from ablations.execution.devices import this_machine
+from ablations.execution.job import Job
+from ablations.execution.pool import local_crew
+
+PAUSE = 0.2
+LOOKING_SHARE = 0.02
+"""The share of one core that looking in may take, however large the study."""
+
+
+def supervise(
+    job: Job, tasks: int, unfinished: Callable[[], bool], *looks: Callable[[], None]
+) -> None:
+    """Run workers for `tasks` cells or trials, calling each of `looks` now and then."""
+    due = dict.fromkeys(looks, 0.0)
+    with _crew(job, tasks, unfinished) as busy:
+        while busy():
+            stopping.check()
+            time.sleep(PAUSE)
+            for look in looks:
+                if time.monotonic() >= due[look]:
+                    start = time.thread_time()
+                    look()
+                    rest = min(60.0, (time.thread_time() - start) / LOOKING_SHARE)
+                    due[look] = time.monotonic() + rest
+
+
+def _crew(
+    job: Job, tasks: int, unfinished: Callable[[], bool]
+) -> AbstractContextManager[Callable[[], bool]]:
+    options = job.study.options
+    if options.slurm is not None:
+        from ablations.execution.slurm import slurm_crew
+
+        return slurm_crew(job, unfinished)
+    if options.workers == 0:
+        console.print("Waiting for `ablations worker` to join.")
+        return nullcontext(unfinished)
+    here = this_machine().slots(options, tasks)
+    devices = ", ".join(dict.fromkeys(slot.device for slot in here))
+    console.print(f"Workers: {len(here)} on {devices}, in {job.precision}.")
+    return local_crew(job, here)

@@ -1,0 +1,75 @@
+"""A study file together with the options that it is run with."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import ValidationError
+
+from aac.errors import InputError, unknown
+from ablations.study.changes import explain
+from ablations.study.file import Frozen, Preset, StudyFile, read
+from ablations.study.options import Options
+from studies import FOLDER, PRESETS, STUDIES
+
+if TYPE_CHECKING:
+    from aac.data.corpus import Corpus
+
+
+class Definition(Frozen):
+    name: str
+    folder: Path
+    """Where its file lies. The user's own code and checkpoints may lie beside it."""
+    file: StudyFile
+    preset_name: str
+    preset: Preset
+    options: Options
+
+    @classmethod
+    def load(cls, study: str | Path, **options: Any) -> Self:
+        """A bundled study or a TOML file. The options are those of `ablations run`."""
+        path = STUDIES.get(str(study), Path(study).expanduser())
+        if not path.is_file() and path.suffix != ".toml":
+            raise unknown("study", str(study), STUDIES)
+        if "data" in options:
+            options["data"] = str(options["data"])
+        try:
+            chosen = Options(**options)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        preset = chosen.preset or ("small" if chosen.data == "demo" else "paper")
+        loaded = cls(
+            name=path.stem,
+            folder=path.resolve().parent,
+            file=read(path, StudyFile).under(preset),
+            preset_name=preset,
+            preset=read(PRESETS[preset], Preset),
+            options=chosen.model_copy(update={"out": chosen.out.expanduser()}),
+        )
+        for arm in chosen.only:
+            if arm not in loaded.file.arms:
+                raise unknown("arm", arm, loaded.file.arms)
+        return loaded
+
+    def model_post_init(self, context: Any) -> None:
+        """Let `module:factory` names find the user's code, in workers too."""
+        folders = [Path.cwd()] if self.bundled else [self.folder, Path.cwd()]
+        sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+
+    @property
+    def bundled(self) -> bool:
+        return self.folder == FOLDER.resolve()
+
+    @property
+    def seeds(self) -> range:
+        count = self.options.seeds or self.file.seeds or self.preset.seeds
+        return range(self.file.first_seed, self.file.first_seed + count)
+
+    def corpus(self) -> "Corpus":
+        from aac.data.load import load
+
+        return load(self.options.data, self.options.skip_missing, self.options.columns)
+
+    def title(self, corpus: str) -> str:
+        """What its reports and its MLflow experiment are called."""
+        return f"{self.name}-{corpus}-{self.preset_name}"
