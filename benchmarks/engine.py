@@ -10,7 +10,7 @@ from ablations import Study
 from ablations.analysis.scoring import Outcomes
 from ablations.execution.plan import Plan
 from ablations.execution.queue import Queue
-from ablations.report.mlflow_sync import Mirror
+from ablations.report.mlflow_sync import MlflowSync
 from ablations.stages.stage import Stage
 from benchmarks.timing import Row, once
 
@@ -46,4 +46,4 @@ def _per_cell(cells: int) -> float:
         outcomes = Outcomes(plan)
         outcomes.stop_scoring()
         outcomes.results()  # scoring has a row of its own
-        return (scheduling + once(Mirror(plan, outcomes).finish)) / cells
+        return (scheduling + once(MlflowSync(plan, outcomes).finish)) / cells

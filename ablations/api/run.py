@@ -12,13 +12,13 @@ from ablations.execution.launch import supervise
 from ablations.execution.plan import Plan
 from ablations.execution.preflight import preflight
 from ablations.execution.progress import StageBars
-from ablations.report.mlflow_sync import Mirror
+from ablations.report.mlflow_sync import MlflowSync
 
 
 def run(study: Study) -> Results:
     plan = Plan.of(study)
     outcomes = Outcomes(plan)
-    mirror = Mirror(plan, outcomes)
+    mlflow = MlflowSync(plan, outcomes)
     with outcomes.scorer:
         if missing := plan.missing():
             preflight(missing, plan.corpus, plan.store)
@@ -26,14 +26,14 @@ def run(study: Study) -> Results:
             for name, reason in outcomes.unable.items():
                 console.print(f"{name} will not be scored in this run: {reason}", style="yellow")
             try:
-                train(plan, mirror.update)
+                train(plan, mlflow.update)
             except BaseException:
                 outcomes.stop_scoring()
-                mirror.finish()
+                mlflow.finish()
                 raise
         results = _write(outcomes)
         console.print(f"Report: {results.folder / 'report.html'}")
-        if link := mirror.finish(results.folder):
+        if link := mlflow.finish(results.folder):
             console.print(f"MLflow, once `make ui` or `ablations ui` runs: {link}")
     return results
 

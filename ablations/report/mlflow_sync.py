@@ -47,7 +47,7 @@ class Connection:
         return result
 
 
-class Mirror:
+class MlflowSync:
     """One run per cell of a plan."""
 
     def __init__(self, plan: Plan, outcomes: Outcomes) -> None:
