@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 
 FUNCTION_WORDS = frozenset(
@@ -15,6 +16,10 @@ FUNCTION_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
+_UNSPACED = re.compile(
+    r"[\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
+    r"\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f]"  # kana
+)
 _SYMBOLS = "&%$#+="
 _MARKS = "'_/.,:-"
 _LETTER = rf"[^\s{_SYMBOLS}{_MARKS}]"
@@ -34,10 +39,24 @@ _FUSED = {
 
 
 def tokenize(caption: str) -> list[str]:
-    """Lower-case Penn Treebank tokens without punctuation, as caption metrics expect them."""
+    """Lower-case Penn Treebank tokens without punctuation, as caption metrics expect them.
+
+    Each Chinese or Japanese character is one token, as in sacreBLEU.
+    """
     text = unicodedata.normalize("NFC", "".join(map(_plain, caption.lower())))
+    text = _UNSPACED.sub(r" \g<0> ", text)
     tokens = _TOKEN.findall(re.sub(_CLITIC, r" \g<0> ", text))
     return [part for token in tokens for part in _FUSED.get(token, (token,))]
+
+
+def join(tokens: Iterable[str]) -> str:
+    """Tokens as a caption, with no spaces beside Chinese or Japanese characters."""
+    return re.sub(f"(?<={_UNSPACED.pattern}) | (?={_UNSPACED.pattern})", "", " ".join(tokens))
+
+
+def has_unspaced_script(text: str) -> bool:
+    """Whether the text has Chinese or Japanese characters, which are tokenised one by one."""
+    return bool(_UNSPACED.search(text))
 
 
 @cache

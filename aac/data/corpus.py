@@ -15,6 +15,10 @@ class Clip:
     digest: str
     """Hash of the audio file's bytes."""
     seconds: float
+    source: str = ""
+    """The recording that it was cut from, if known: `freesound:<id>` or `youtube:<id>`."""
+    sound: str = ""
+    """Hash of its samples, whatever the file's tags and lossless format. Empty for silence."""
 
 
 @dataclass(frozen=True)

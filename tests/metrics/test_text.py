@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
 from aac.metrics.java import shipped
-from aac.text import FUNCTION_WORDS, tokenize
+from aac.text import FUNCTION_WORDS, has_unspaced_script, join, tokenize
 
 # Each is what the reference tokeniser gives, less its punctuation.
 LIKE_THE_REFERENCE = {
@@ -18,9 +18,9 @@ LIKE_THE_REFERENCE = {
     "A walkie-talkie and/or a high- pitched hum": "a walkie-talkie and/or a high pitched hum",
     "3.5 kHz, 1,000 times at 10:30 o'clock": "3.5 khz 1,000 times at 10:30 o'clock",
     "R&B on T.V. at 50% & more": "r&b on t.v. at 50 % & more",
-    "Café ÉCOLE 犬が吠える собака कुत्ता भौंकता": "café école 犬が吠える собака कुत्ता भौंकता",
+    "Café ÉCOLE 개가 짖는다 собака कुत्ता भौंकता": "café école 개가 짖는다 собака कुत्ता भौंकता",
 }
-PIECES = [*"as1.,'-/& \n", "n't", "'s", "'re", "cannot", "İ", "\u0301", "\xad"]
+PIECES = [*"as1.,'-/& \n", "n't", "'s", "'re", "cannot", "İ", "\u0301", "\xad", "犬", "が"]
 
 
 @pytest.mark.parametrize(("caption", "tokens"), LIKE_THE_REFERENCE.items())
@@ -42,6 +42,22 @@ def test_the_same_word_is_one_token_however_it_is_encoded():
 def test_tokenising_again_changes_nothing(caption):
     tokens = tokenize(caption)
     assert tokenize(" ".join(tokens)) == tokens == " ".join(tokens).split()
+
+
+@pytest.mark.parametrize(
+    ("caption", "tokens"),
+    [("3只狗在叫。", "3 只 狗 在 叫"), ("TVの音とブザー", "tv の 音 と ブ ザ ー")],
+)
+def test_chinese_and_japanese_are_split_by_character_and_joined_without_spaces(caption, tokens):
+    assert has_unspaced_script(caption)
+    assert tokenize(caption) == tokens.split()
+    assert join(tokens.split()) == caption.lower().rstrip("。")
+
+
+def test_other_scripts_keep_their_spaces():
+    for caption, tokens in LIKE_THE_REFERENCE.items():
+        assert not has_unspaced_script(caption)
+        assert join(tokens.split()) == tokens
 
 
 def test_function_words_are_tokens():
