@@ -60,7 +60,8 @@ def wait_for(condition, seconds=300):
 
 
 def results(out):
-    (path,) = out.glob("reports/*/results.csv")
+    """The rows of the report that was written last."""
+    path = max(out.glob("reports/*/results.csv"), key=lambda path: path.stat().st_mtime_ns)
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
 

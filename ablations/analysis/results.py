@@ -1,16 +1,12 @@
 """What a study found, as plain data."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from aac.data.corpus import Corpus
 from aac.metrics.score import Score
 from aac.settings import Settings
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-    from pandas import DataFrame
+from ablations.study.definition import Definition
 
 
 @dataclass(frozen=True)
@@ -36,56 +32,42 @@ class Outcome:
     train_loss, validation_loss, validation_cider_d."""
     seconds: float = 0.0
     """Time spent training its stages, shared ones included."""
+    key: str = ""
+    """The name of its last stage. Cells with the same key have the same captions."""
+    selected: str = ""
+    """Which weights validation chose in the last trained stage, such as "epoch 3"."""
+    provenance: dict[str, str] = field(default_factory=dict)
+    """What it was trained with: `version.torch`, `device`, `threads` and more."""
+    trainable: int = 0
+    """How many parameters its last trained stage updated. 0 if that is not known."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One prediction file of a system that was trained elsewhere."""
+
+    captions: list[str]
+    scores: dict[str, Score]
 
 
 @dataclass(frozen=True)
 class Results:
-    name: str
-    question: str
-    preset: str
-    baseline: str
+    study: Definition
     metric: str
     """The primary metric. CIDEr-D if the study's own could not be scored."""
+    titles: dict[str, str]
+    """The title of every metric, scored or not, in the order of a table's columns."""
     corpus: Corpus
     cells: list[Outcome]
     """Every planned cell, failed and missing ones too, in the order of the study file."""
     floor_caption: str
     """The best single caption given to all clips."""
     floor: dict[str, Score]
+    outside: dict[str, list[Predictions]]
+    """The systems in the study's `[outside]` table, each with its files."""
     unscored: dict[str, str]
     """Metrics that were not scored, each with the reason."""
     versions: dict[str, str]
     """What computed each metric."""
     overrides: dict[str, Any]
-    """Settings changed with `--set`."""
-    bundled: bool
-    """Whether this is one of our studies, which may have published figures."""
-    folder: Path
-    """Where its report goes."""
-
-    @property
-    def scores(self) -> "DataFrame":
-        """A row per cell, as in results.csv."""
-        from ablations.report import frames
-
-        return frames.scores(self)
-
-    def table(self) -> "DataFrame":
-        """A row per arm and `across` values: means over seeds, and the verdict on the arm."""
-        from ablations.analysis import summary
-        from ablations.report import frames
-
-        return frames.table(summary.summarize(self))
-
-    def captions(self) -> "DataFrame":
-        """A row per cell and evaluation clip: its caption, loss and scores."""
-        from ablations.report import frames
-
-        return frames.captions(self)
-
-    def plot(self, name: str = "scores") -> "Figure":
-        """One of the report's figures, by the name of its file."""
-        from ablations.analysis import summary
-        from ablations.report import figures
-
-        return figures.draw(name, summary.summarize(self))
+    """The `--set` values that are in effect in some cell."""

@@ -8,7 +8,9 @@ from aac import metrics
 from aac.errors import InputError
 from aac.files import digest, read_json, write_json
 from aac.metrics.score import Score
-from ablations.analysis.results import Outcome, Results
+from ablations.analysis.outside import outside_captions
+from ablations.analysis.results import Outcome, Predictions, Results
+from ablations.analysis.summary import TITLES
 from ablations.execution.plan import Plan
 from ablations.execution.store import Store
 from ablations.stages.stage import Stage
@@ -24,6 +26,7 @@ class Outcomes:
         self._plan, self._store = plan, plan.store
         study = plan.study
         self._references = [clip.captions for clip in plan.corpus.splits["evaluation"]]
+        self._outside = outside_captions(study, plan.corpus)  # a bad file stops us before training
         self.scorer = metrics.Scorer(self._references)
         wanted = {*study.preset.metrics, *study.options.metrics, FALLBACK}
         wanted |= {study.file.metric} & set(metrics.EXTRAS)
@@ -59,6 +62,7 @@ class Outcomes:
             "settings": cell.settings,
             "trained": tuple(stage.name for stage in trained),
             "history": history(store, last),
+            "key": last.name,
         }
         if not done:
             error = store.error(last)
@@ -66,6 +70,7 @@ class Outcomes:
         captions, losses = map(
             list, zip(*read_json(store.path(last) / "captions.json"), strict=True)
         )
+        records = [store.record(stage) for stage in trained if store.done(stage)]
         self._finished[cell.label, last.name] = outcome = Outcome(
             **facts,
             state="done",
@@ -73,7 +78,9 @@ class Outcomes:
             captions=captions,
             losses=losses,
             scores=self._scores(store.path(last) / "scores.json", captions),
-            seconds=sum(store.record(stage)["seconds"] for stage in trained if store.done(stage)),
+            seconds=sum(record["seconds"] for record in records),
+            selected=records[-1]["selected"] if records else "",
+            provenance=_provenance(records),
         )
         return outcome
 
@@ -87,21 +94,26 @@ class Outcomes:
         left_out = f"the {study.preset_name} preset leaves it out; add --metrics spice"
         unscored = [name for name in (*metrics.METRICS, *self.names) if name not in names]
         return Results(
-            name=study.name,
-            question=study.file.question or study.name,
-            preset=study.preset_name,
-            baseline=study.file.baseline,
+            study=study,
             metric=study.file.metric if study.file.metric in names else FALLBACK,
+            titles=TITLES,
             corpus=plan.corpus,
             cells=[_with_scores(cell, names) for cell in cells],
             floor_caption=caption,
             floor={name: floor[name] for name in names},
+            outside={
+                name: [self._predictions(captions) for captions in files]
+                for name, files in self._outside.items()
+            },
             unscored={name: self.unable.get(name, left_out) for name in unscored},
             versions={name: self._versions[name] for name in names},
             overrides=study.options.set,
-            bundled=study.bundled,
-            folder=plan.folder,
         )
+
+    def _predictions(self, captions: list[str]) -> Predictions:
+        folder = self._store.root / f"outside-{digest([self._references, captions])}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return Predictions(captions, self._scores(folder / "scores.json", captions))
 
     def _floor(self) -> tuple[str, dict[str, Score]]:
         pool = [text for clip in self._plan.corpus.splits["development"] for text in clip.captions]
@@ -136,6 +148,13 @@ def history(store: Store, last: Stage) -> list[dict[str, Any]]:
     stages = [stage for stage in last.lineage() if stage.kind != "pretrain"]
     rows = [{"stage": stage.kind, **row} for stage in stages for row in store.history(stage)]
     return [{**row, "epoch": epoch} for epoch, row in enumerate(rows, 1)]
+
+
+def _provenance(records: list[dict[str, Any]]) -> dict[str, str]:
+    """What a cell's stages were trained with. Where they differ, each value is named."""
+    each = [record["provenance"] for record in records]
+    names = dict.fromkeys(name for stage in each for name in stage)
+    return {n: " and ".join(sorted({stage[n] for stage in each if n in stage})) for n in names}
 
 
 def _with_scores(cell: Outcome, names: list[str]) -> Outcome:

@@ -87,6 +87,10 @@ class Summary:
         return self.results.metric
 
     @property
+    def titles(self) -> dict[str, str]:
+        return self.results.titles
+
+    @property
     def metrics(self) -> list[str]:
         return metrics(self.results)
 
@@ -106,7 +110,7 @@ class Summary:
         return next((row for row in self.rows if (row.arm, row.across) == (arm, across)), None)
 
     def baseline(self, row: Row) -> Row | None:
-        return self.find(self.results.baseline, row.across)
+        return self.find(self.results.study.file.baseline, row.across)
 
     def floor(self, metric: str) -> float:
         return self.results.floor[metric].corpus if metric in self.results.floor else nan
@@ -114,7 +118,7 @@ class Summary:
     def verdict(self, row: Row) -> str:
         if row.comparison:
             return row.comparison.verdict
-        return "baseline" if row.arm == self.results.baseline else "no verdict"
+        return "baseline" if row.arm == self.results.study.file.baseline else "no verdict"
 
 
 def summarize(results: Results) -> Summary:
@@ -123,7 +127,7 @@ def summarize(results: Results) -> Summary:
         groups[repr(cell.across)][cell.arm].append(cell)
     rows = [Row(arm, c[0].across, c) for arms in groups.values() for arm, c in arms.items()]
     summary = Summary(results, rows)
-    places = [index for index, row in enumerate(rows) if row.arm != results.baseline]
+    places = [index for index, row in enumerate(rows) if row.arm != results.study.file.baseline]
     pairs = [(summary.baseline(rows[index]), rows[index]) for index in places]
     compared = dict(zip(places, compare_rows(pairs, results.metric), strict=True))
     return Summary(results, [replace(r, comparison=compared.get(i)) for i, r in enumerate(rows)])
@@ -152,7 +156,7 @@ def _compare(baseline: Row | None, candidate: Row | None, metric: str) -> Compar
 def metrics(results: Results) -> list[str]:
     """The metrics that anything was scored on, and the primary one."""
     present = {results.metric, *results.floor, *(m for cell in results.cells for m in cell.scores)}
-    return [metric for metric in TITLES if metric in present]
+    return [metric for metric in results.titles if metric in present]
 
 
 def gaps(cells: list[Outcome]) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from aac.progress import bars, console
-from ablations import report as reports
-from ablations.analysis.results import Results
 from ablations.analysis.scoring import Outcomes
+from ablations.api.results import Results
 from ablations.api.study import Study
 from ablations.execution.job import Job
 from ablations.execution.launch import supervise
@@ -32,7 +31,6 @@ def run(study: Study) -> Results:
                 mlflow.finish()
                 raise
         results = _write(outcomes)
-        console.print(f"Report: {results.folder / 'report.html'}")
         if link := mlflow.finish(results.folder):
             console.print(f"MLflow, once `make ui` or `ablations ui` runs: {link}")
     return results
@@ -70,6 +68,6 @@ def train(plan: Plan, *looks: Callable[[], None]) -> None:
 
 
 def _write(outcomes: Outcomes) -> Results:
-    results = outcomes.results()
-    reports.write(results)
+    results = Results.written(outcomes.results())
+    console.print(f"Report: {results.folder / 'report.html'}")
     return results

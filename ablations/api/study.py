@@ -8,7 +8,7 @@ from ablations.study.cells import Cell, grid
 from ablations.study.definition import Definition
 
 if TYPE_CHECKING:
-    from ablations.analysis.results import Results
+    from ablations.api.results import Results
 
 
 class Study(Definition):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 from aac import catalog
@@ -57,10 +56,6 @@ class Plan:
     @property
     def title(self) -> str:
         return self.study.title(self.corpus.name)
-
-    @property
-    def folder(self) -> Path:
-        return self.study.options.out / "reports" / self.title
 
     @property
     def queue_name(self) -> str:

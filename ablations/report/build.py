@@ -18,9 +18,8 @@ from ablations.report.tables import tables
 FIGURE_FILES = {f"{name}.{kind}" for name in CAPTIONS for kind in FORMATS}
 
 
-def build(results: Results, fingerprint: str) -> None:
-    folder, summary = results.folder, summarize(results)
-    folder.mkdir(parents=True, exist_ok=True)
+def build(results: Results, folder: Path, fingerprint: str) -> None:
+    summary = summarize(results)
     with FileLock(folder / ".lock"), ThreadPoolExecutor(2) as pool:
         # The codecs release the GIL, so audio is encoded while the figures are drawn.
         sounds = {i: pool.submit(media.embed, c) for i, c in explorer.telling(summary).items()}
@@ -40,7 +39,7 @@ def build(results: Results, fingerprint: str) -> None:
         for name, sheet in sheets.items():
             write_csv(folder / name, sheet)
 
-        drawn = _draw(summary, view_is_current)
+        drawn = _draw(summary, folder, view_is_current)
         figure_files = [f"{name}.{kind}" for name in drawn for kind in FORMATS]
         for stale in FIGURE_FILES.difference(figure_files):
             (folder / stale).unlink(missing_ok=True)
@@ -70,8 +69,8 @@ def _sheets(summary: Summary) -> dict[str, pd.DataFrame]:
     }
 
 
-def _draw(summary: Summary, view_is_current: bool) -> list[str]:
-    folder, names = summary.results.folder, figures.worth_drawing(summary)
+def _draw(summary: Summary, folder: Path, view_is_current: bool) -> list[str]:
+    names = figures.worth_drawing(summary)
     for name in names:
         save(figures.draw(name, summary), folder, name)
     if not views.worth_drawing(summary):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from aac.data.corpus import Clip
 from ablations.analysis.results import Outcome
-from ablations.analysis.summary import TITLES, Row, Summary
+from ablations.analysis.summary import Row, Summary
 
 CAPTION_BYTES = 6_000_000
 AUDIO_SECONDS = 600
@@ -22,7 +22,7 @@ def data(summary: Summary) -> dict[str, Any]:
     rows, metric = summary.scored, summary.metric
     kept = _seeds_that_fit(rows)
     return {
-        "metric": TITLES[metric],
+        "metric": summary.titles[metric],
         "pair": first_pair(summary),
         "clips": [
             {"name": clip.name, "references": clip.captions}

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from aac.errors import unknown
-from ablations.analysis.summary import FLOOR, TITLES, Row, Summary
+from ablations.analysis.summary import FLOOR, Row, Summary
 from ablations.report import training
 from ablations.report.style import GREY, PALETTE, canvas, footnote, looks, save, wrap
 
@@ -38,14 +38,16 @@ def scores(summary: Summary) -> Figure:
             axes.barh(y, row.mean(metric), 0.7, color=styles[row.arm]["color"], alpha=0.6, lw=0)
             _seeds(axes, row.values(metric), y)
         axes.axvline(summary.floor(metric), color=GREY, linestyle="--")
-        axes.set(xlabel=TITLES[metric], xlim=(0, None))
+        axes.set(xlabel=summary.titles[metric], xlim=(0, None))
     return figure
 
 
 def metrics(summary: Summary, family: tuple[str, ...]) -> Figure:
     """The paper's Figures 6 and 7, with the spread over seeds and the floor."""
     styles = looks([metric for metric in family if metric in summary.metrics])
-    keys: dict[str, Artist] = {TITLES[m]: Line2D([], [], ls="", **s) for m, s in styles.items()}
+    keys: dict[str, Artist] = {
+        summary.titles[m]: Line2D([], [], ls="", **s) for m, s in styles.items()
+    }
     notes = footnote(summary, "Means over seeds, with one standard deviation to each side.")
     with canvas(_height(summary.rows, 0.22) + 0.2, notes, keys) as figure:
         axes = figure.subplots()
@@ -65,7 +67,7 @@ def metrics(summary: Summary, family: tuple[str, ...]) -> Figure:
 
 
 def differences(summary: Summary) -> Figure:
-    metric, baseline = summary.metric, summary.results.baseline
+    metric, baseline = summary.metric, summary.results.study.file.baseline
     rows = [row for row in summary.rows if row.arm != baseline] or summary.rows
     shown = {summary.verdict(row) for row in rows if row.comparison}
     keys: dict[str, Artist] = {v: Line2D([], [], **s) for v, s in VERDICTS.items() if v in shown}
@@ -88,7 +90,7 @@ def differences(summary: Summary) -> Figure:
             ]
             _seeds(axes, gains, y + 0.3)
         axes.axvline(0, color="black", linewidth=0.7)
-        axes.set_xlabel(wrap(f"{TITLES[metric]} minus that of {baseline}", 34))
+        axes.set_xlabel(wrap(f"{summary.titles[metric]} minus that of {baseline}", 34))
     return figure
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from array import array
-from dataclasses import replace
+from dataclasses import fields, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,12 @@ def fingerprint(results: Results) -> str:
     clips = [
         (split, c.name, c.digest, c.captions) for split, cs in corpus.splits.items() for c in cs
     ]
-    rest = replace(results, cells=[], corpus=replace(corpus, splits={}), folder=Path())
+    study = results.study
+    rest = {field.name: getattr(results, field.name) for field in fields(Results)} | {
+        "study": [study.name, study.bundled, study.preset_name, study.file],
+        "cells": [],
+        "corpus": replace(corpus, splits={}),
+    }
     hashed = hashlib.sha256(repr((code(), rest, clips)).encode())
     for cell in results.cells:
         hashed.update(repr((replace(cell, scores={}, losses=[]), list(cell.scores))).encode())

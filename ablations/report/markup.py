@@ -29,7 +29,7 @@ ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rv
 
 
 def markdown(summary: Summary, tables: list[Table]) -> str:
-    parts = [f"# {_markdown(summary.results.question)}", _markdown(wording.answer(summary))]
+    parts = [f"# {_markdown(summary.results.study.question)}", _markdown(wording.answer(summary))]
     for table in tables:
         parts += [f"*{_markdown(table.title)}*", "\n".join(_markdown_rows(table))]
         notes = [*table.remarks, *wording.notes(summary)]
@@ -63,7 +63,7 @@ def latex(summary: Summary, tables: list[Table]) -> str:
 
 def _latex_float(summary: Summary, table: Table) -> Iterator[str]:
     size = len(table.columns)
-    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{summary.results.name}-{table.name}")
+    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{summary.results.study.name}-{table.name}")
     first = r"p{0.5\linewidth}" if table.name == "claims" else "l"
     yield r"\begin{table*}"
     yield rf"\caption{{{_latex(table.title)}}}\label{{tab:{label}}}"

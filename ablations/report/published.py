@@ -39,9 +39,13 @@ def read(study: str) -> dict[str, Any]:
 
 def published(summary: Summary) -> Published | None:
     results = summary.results
-    if not results.bundled or results.preset == "small" or not is_full_clotho(results.corpus):
+    if (
+        not results.study.bundled
+        or results.study.preset_name == "small"
+        or not is_full_clotho(results.corpus)
+    ):
         return None
-    paper = read(results.name)
+    paper = read(results.study.name)
     if not paper:
         return None
     figures = [

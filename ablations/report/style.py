@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from aac.files import replacing
-from ablations.analysis.summary import TITLES, Summary
+from ablations.analysis.summary import Summary
 from ablations.report import wording
 
 WIDTH = 3.5  # inches: a column of a two-column paper
@@ -90,6 +90,6 @@ def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:
 
 
 def footnote(summary: Summary, legend: str) -> list[str]:
-    floor = f"{wording.number(summary.floor(summary.metric))} {TITLES[summary.metric]}"
+    floor = f"{wording.number(summary.floor(summary.metric))} {summary.titles[summary.metric]}"
     setting = f"{wording.setting(summary)} The floor is {floor}."
     return [legend, setting, *wording.caveats(summary.results)]

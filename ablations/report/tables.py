@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ablations.analysis.statistics import Comparison
-from ablations.analysis.summary import FLOOR, TITLES, Row, Summary
+from ablations.analysis.summary import FLOOR, Row, Summary
 from ablations.report import wording
 from ablations.report.published import Published, published
 from ablations.report.wording import NOTHING, number
@@ -56,7 +56,9 @@ def _scores(summary: Summary) -> Table:
     floor = [number(summary.floor(metric)) for metric in summary.metrics]
     lines.append(Line("One caption for all clips", FLOOR, floor))
     title = "Scores on the evaluation split: means over seeds, the best in bold."
-    return Table("scores", title, "Arm", [TITLES[metric] for metric in summary.metrics], lines)
+    return Table(
+        "scores", title, "Arm", [summary.titles[metric] for metric in summary.metrics], lines
+    )
 
 
 def _is_best(row: Row, rivals: list[Row], metric: str) -> bool:
@@ -73,7 +75,7 @@ def _verdicts(summary: Summary) -> Table:
         lines.append(Line(row.group, _label(row), [*cells, verdict], bold))
     remarks = [*wording.advices(summary), wording.method(metric), *wording.pairing(summary)]
     title = (
-        f"{TITLES[metric]} of each arm against {summary.results.baseline}, with its standard "
+        f"{summary.titles[metric]} of each arm against {summary.results.study.file.baseline}, with its standard "
         f"deviation over seeds. The floor is {number(summary.floor(metric))}."
     )
     columns = ["Mean", "SD", "Diff.", "95% interval", "p", "Verdict"]
@@ -81,18 +83,20 @@ def _verdicts(summary: Summary) -> Table:
 
 
 def _beside(summary: Summary, paper: Published) -> Table:
-    metrics, lines = list(TITLES)[:9], []
+    metrics, lines = list(summary.titles)[:9], []
     for row, source, theirs in paper.figures:
         lines.append(Line(row.group, _label(row), [number(row.mean(m)) for m in metrics]))
         figures = [number(theirs[metric]) for metric in metrics]
         lines.append(Line(row.group, f"paper: {source}", figures, quoted=True))
     title = "Our means, each above the figure that Won et al. published."
-    return Table("published", title, "Arm", [TITLES[m] for m in metrics], lines, [paper.note])
+    return Table(
+        "published", title, "Arm", [summary.titles[m] for m in metrics], lines, [paper.note]
+    )
 
 
 def _claims(summary: Summary, paper: Published) -> Table:
     lines = [Line("", c.text, [*_figures(c.comparison), c.outcome]) for c in paper.claims]
-    title = f"The paper's claims, tested on {TITLES[summary.metric]}."
+    title = f"The paper's claims, tested on {summary.titles[summary.metric]}."
     remark = "p is Holm-corrected over these claims. Not confirmed does not mean refuted."
     columns = ["Diff.", "95% interval", "p", "Outcome"]
     return Table("claims", title, "Claim", columns, lines, [remark])

@@ -21,7 +21,7 @@ NARROWEST_LABEL = 14  # letters
 def show(summary: Summary) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     caveats = wording.caveats(summary.results)
-    console.print(f"\n{summary.results.question}", style="bold")
+    console.print(f"\n{summary.results.study.question}", style="bold")
     console.print(wording.answer(summary))
     for caveat in caveats:
         console.print(caveat, style="yellow")

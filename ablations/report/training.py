@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ablations.analysis.summary import TITLES, Row, Summary
+from ablations.analysis.summary import Row, Summary
 from ablations.report.style import GREY, canvas, footnote, looks, wrap
 
 CURVES = {"validation_loss": "Validation loss", "validation_cider_d": "Validation CIDEr-D"}
@@ -74,5 +74,7 @@ def compute(summary: Summary) -> Figure:
             axes.plot(
                 sum(times) / len(times), row.mean(metric), ms=6, mec="white", mew=0.5, **style
             )
-        axes.set(xlabel=f"Training time per run ({unit})", ylabel=TITLES[metric], xlim=(0, None))
+        axes.set(
+            xlabel=f"Training time per run ({unit})", ylabel=summary.titles[metric], xlim=(0, None)
+        )
     return figure

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ablations.analysis.results import Results
 from ablations.analysis.statistics import MIN_SEEDS, Comparison
-from ablations.analysis.summary import TITLES, Row, Summary, gaps, plain
+from ablations.analysis.summary import Row, Summary, gaps, plain
 
 NOTHING = "–"
 REHEARSAL = "A rehearsal on synthetic sound: these figures say nothing about real audio."
@@ -49,16 +49,16 @@ def count(amount: int, noun: str) -> str:
 def answer(summary: Summary) -> str:
     """The study's finding in one sentence."""
     if not summary.scored:
-        return f"No answer: no run has a {TITLES[summary.metric]} score."
+        return f"No answer: no run has a {summary.titles[summary.metric]} score."
     best = max(summary.scored, key=lambda row: row.mean(summary.metric))
     finding = _finding(summary, best)
     if best.mean(summary.metric) <= summary.floor(summary.metric):
         finding += ", but no arm beats the floor of one caption for all clips"
-    return f"On {TITLES[summary.metric]}, {finding}."
+    return f"On {summary.titles[summary.metric]}, {finding}."
 
 
 def _finding(summary: Summary, best: Row) -> str:
-    baseline, top = summary.results.baseline, number(best.mean(summary.metric))
+    baseline, top = summary.results.study.file.baseline, number(best.mean(summary.metric))
     others = [row for row in summary.rows if row.arm != baseline]
     if len(summary.rows) == 1:
         return f"{best.label} scores {top}"
@@ -129,7 +129,9 @@ def caveats(results: Results) -> list[str]:
     if results.overrides:
         changes = ", ".join(f"{key} = {plain(value)}" for key, value in results.overrides.items())
         found.append(f"Changed with --set: {changes}.")
-    reasons = _grouped((TITLES[metric], reason) for metric, reason in results.unscored.items())
+    reasons = _grouped(
+        (results.titles[metric], reason) for metric, reason in results.unscored.items()
+    )
     found += [f"{', '.join(names)} not scored: {_sentence(why)}" for why, names in reasons.items()]
     return found
 
@@ -138,13 +140,15 @@ def setting(summary: Summary) -> str:
     results = summary.results
     clips = count(len(results.corpus.splits["evaluation"]), "evaluation clip")
     seeds = count(len({cell.seed for cell in results.cells}), "seed")
-    return f"Corpus {results.corpus.name} ({clips}), preset {results.preset}, {seeds}."
+    return f"Corpus {results.corpus.name} ({clips}), preset {results.study.preset_name}, {seeds}."
 
 
 def notes(summary: Summary) -> list[str]:
     """The footnotes of every table."""
     results = summary.results
-    tools = _grouped((TITLES[m], v) for m, v in results.versions.items() if m in summary.metrics)
+    tools = _grouped(
+        (summary.titles[m], v) for m, v in results.versions.items() if m in summary.metrics
+    )
     versions = "; ".join(f"{', '.join(names)} by {tool}" for tool, names in tools.items())
     return [
         setting(summary),

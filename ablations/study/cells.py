@@ -6,7 +6,8 @@ from itertools import product
 from pathlib import Path
 
 from aac import catalog
-from aac.errors import InputError
+from aac.errors import InputError, unknown
+from aac.metrics import EXTRAS, METRICS
 from aac.settings import Settings
 from ablations.study.changes import Changes, apply
 from ablations.study.definition import Definition
@@ -51,6 +52,9 @@ def _beside(folder: Path, changes: Changes) -> Changes:
 
 def grid(study: Definition) -> list[Cell]:
     file, given = study.file, study.options.set
+    for name in (file.metric, *study.preset.metrics, *study.options.metrics):
+        if name not in (*METRICS, *EXTRAS):
+            raise unknown("metric", name, (*METRICS, *EXTRAS))
     across = {key: [given[key]] if key in given else values for key, values in file.across.items()}
     count = math.prod(map(len, across.values())) * len(file.arms) * len(study.seeds)
     if count > MAX_CELLS:

@@ -61,6 +61,10 @@ class Definition(Frozen):
         return self.folder == FOLDER.resolve()
 
     @property
+    def question(self) -> str:
+        return self.file.question or self.name
+
+    @property
     def seeds(self) -> range:
         count = self.options.seeds or self.file.seeds or self.preset.seeds
         return range(self.file.first_seed, self.file.first_seed + count)

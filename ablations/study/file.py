@@ -7,17 +7,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from aac.errors import InputError, unknown
-from aac.metrics import EXTRAS, METRICS
+from aac.metrics import METRICS
 from ablations.study.changes import Changes, explain, flatten
 from studies import PRESETS
 
 MAX_SEEDS = 1000
-
-
-def known_metric(name: str) -> str:
-    if name not in (*METRICS, *EXTRAS):
-        raise unknown("metric", name, (*METRICS, *EXTRAS))
-    return name
 
 
 def known_preset(name: str) -> str:
@@ -33,7 +27,6 @@ def _value_lists(across: Changes) -> Changes:
     return across
 
 
-Metric = Annotated[str, AfterValidator(known_metric)]
 PresetName = Annotated[str, AfterValidator(known_preset)]
 Seeds = Annotated[int, Field(ge=1, le=MAX_SEEDS)]
 Table = Annotated[Changes, AfterValidator(lambda table: flatten(table))]
@@ -88,7 +81,7 @@ def _is_range(span: Any) -> bool:
 
 class Preset(Frozen):
     seeds: Seeds
-    metrics: tuple[Metric, ...] = tuple(METRICS)
+    metrics: tuple[str, ...] = tuple(METRICS)
     base: Table = {}
     untrained: Table = {}
     """Further changes for encoders without published weights."""
@@ -107,8 +100,11 @@ class Adaptation(Frozen):
 
 class StudyFile(Adaptation):
     question: str = ""
-    metric: Metric = "spider"
+    metric: str = "spider"
     first_seed: Annotated[int, Field(ge=0)] = 0
+    comparisons: list[tuple[str, str]] = []
+    outside: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    """Prediction files of systems that were trained elsewhere."""
     presets: dict[PresetName, Adaptation] = {}
 
     def under(self, preset: str) -> Self:

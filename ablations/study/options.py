@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ablations.study.file import Frozen, Metric, PresetName, Seeds, Table
+from ablations.study.file import Frozen, PresetName, Seeds, Table
 
 
 class Options(Frozen):
@@ -14,8 +14,9 @@ class Options(Frozen):
     out: Path = Path("runs")
     seeds: Seeds | None = None
     set: Table = Field(default_factory=dict)
+    baseline: str | None = None
     only: tuple[str, ...] = ()
-    metrics: tuple[Metric, ...] = ()
+    metrics: tuple[str, ...] = ()
     skip_missing: bool = False
     columns: dict[str, str] = Field(default_factory=dict)
     devices: tuple[str, ...] = ()

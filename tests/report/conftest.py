@@ -9,7 +9,8 @@ from tests.report.invented import ARMS, CAPTION, FILE, invent, without
 @pytest.fixture(scope="session")
 def troubled(tmp_path_factory):
     """A written report with every caveat, and with names that are special in each format."""
-    results = invent(tmp_path_factory.mktemp("troubled"), arms=ARMS, across={"beam.size": [3]})
+    file = {"question": "Is <b>50%</b> & $5 of #1_a enough for 雨?"}
+    results = invent(tmp_path_factory.mktemp("troubled"), ARMS, {"beam.size": [3]}, file=file)
     first, *others = results.corpus.splits["evaluation"]
     clips = (replace(first, name=FILE, captions=(CAPTION, "rain falls")), *others)
     cells = [
@@ -22,7 +23,6 @@ def troubled(tmp_path_factory):
     ]
     results = replace(
         results,
-        question="Is <b>50%</b> & $5 of #1_a enough for 雨?",
         cells=cells,
         floor_caption=CAPTION,
         floor={name: score for name, score in results.floor.items() if name != "meteor"},

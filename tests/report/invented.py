@@ -9,7 +9,11 @@ import numpy as np
 from aac.data.corpus import Clip, Corpus
 from aac.metrics.score import Score
 from aac.settings import Settings
-from ablations.analysis.results import Outcome, Results
+from ablations.analysis.results import Outcome
+from ablations.api.results import Results
+from ablations.study.definition import Definition
+from ablations.study.file import Preset, StudyFile
+from ablations.study.options import Options
 
 LEVELS = {
     "bleu_1": 0.55,
@@ -21,6 +25,11 @@ LEVELS = {
     "cider_d": 0.40,
     "spice": 0.12,
     "spider": 0.26,
+}
+TITLES = {
+    **{f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)},
+    **{"rouge_l": "ROUGE-L", "meteor": "METEOR", "cider_d": "CIDEr-D", "spice": "SPICE"},
+    **{"spider": "SPIDEr", "fense": "FENSE", "spider_fl": "SPIDEr-FL"},
 }
 SOUNDS = [
     "a dog barks",
@@ -52,6 +61,7 @@ def invent(
     audio=None,
     seconds=1.0,
     epochs=4,
+    file=None,
     **fields,
 ):
     """`arms` maps each arm to its true gain on every metric. The first is the baseline."""
@@ -70,11 +80,22 @@ def invent(
             arms.items(), list(product(*across.values())), range(seeds)
         )
     ]
-    results = Results(
+    table = {
+        "question": "How many encoder blocks should be fine-tuned?",
+        "arms": {arm: {} for arm in arms},
+        "across": across,
+    }
+    study = Definition(
         name="finetune",
-        question="How many encoder blocks should be fine-tuned?",
-        preset="paper",
-        baseline=next(iter(arms)),
+        folder=folder,
+        file=StudyFile.model_validate(table | (file or {})).under("paper"),
+        preset_name="paper",
+        preset=Preset(seeds=seeds),
+        options=Options(out=folder),
+    )
+    results = Results(
+        study=study,
+        titles=TITLES,
         metric="spider",
         corpus=Corpus("field", {"development": (), "validation": (), "evaluation": evaluation}),
         cells=cells,
@@ -83,8 +104,8 @@ def invent(
         unscored={},
         versions=dict.fromkeys(LEVELS, "some-scorer 1.2"),
         overrides={},
-        bundled=False,
-        folder=folder / "report",
+        outside={},
+        folder=folder / "reports" / "finetune-field-paper",
     )
     return replace(results, **fields)
 
@@ -107,6 +128,7 @@ def outcome(random, arm, gain, across, seed, ease, epochs):
         across,
         Settings.model_validate({"encoder": {"weights": "keywords"}}),
         trained=(f"{arm} {across} {seed}",),
+        key=f"{arm} {across} {seed}",
         state="done",
         model=f"store/model-{random.integers(1 << 32):x}",
         captions=captions(random, len(ease)),
@@ -125,6 +147,14 @@ def without(results, state, which, error=""):
         for cell in results.cells
     ]
     return replace(results, cells=cells)
+
+
+def restudied(results, file=None, options=None, **fields):
+    """The same results, for a study with these changes."""
+    study = results.study
+    fields["file"] = study.file.model_copy(update=file)
+    fields["options"] = study.options.model_copy(update=options)
+    return replace(results, study=study.model_copy(update=fields))
 
 
 def score(clips):

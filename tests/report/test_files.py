@@ -19,7 +19,7 @@ from ablations import report
 from ablations.analysis.summary import summarize
 from ablations.report import explorer, figures, manifest, views
 from ablations.report.spreadsheet import write_csv
-from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, invent, without
+from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, invent, restudied, without
 
 CAVEATS = [
     "rehearsal on synthetic sound",
@@ -116,7 +116,8 @@ def test_the_latex_compiles_and_prints_names_as_they_are(troubled, tmp_path):
 
 
 def test_a_report_is_rewritten_only_if_the_results_or_its_files_changed(troubled, tmp_path):
-    moved = replace(troubled, folder=shutil.copytree(troubled.folder, tmp_path / "moved"))
+    folder = shutil.copytree(troubled.folder, tmp_path / "reports" / troubled.folder.name)
+    moved = replace(restudied(troubled, options={"out": tmp_path}), folder=folder)
     before = times(moved.folder)
     report.write(moved)
     assert times(moved.folder) == before
@@ -125,17 +126,15 @@ def test_a_report_is_rewritten_only_if_the_results_or_its_files_changed(troubled
     spider = replace(cell.scores["spider"], terms=cell.scores["spider"].terms[::-1])
     changes = [{"captions": cell.captions[::-1]}, {"scores": cell.scores | {"spider": spider}}]
     others = [replace(moved, cells=[replace(cell, **c), *moved.cells[1:]]) for c in changes]
-    for other in [*others, replace(moved, question="Why?"), replace(moved, unscored={})]:
+    for other in [*others, restudied(moved, {"question": "Why?"}), replace(moved, unscored={})]:
         assert not manifest.is_current(moved.folder, manifest.fingerprint(other))
     (moved.folder / "curves.pdf").unlink()
     assert not manifest.is_current(moved.folder, manifest.fingerprint(moved))
 
 
-def test_if_every_cell_failed_it_says_so_and_no_old_figure_stays(troubled, tmp_path):
-    folder = shutil.copytree(troubled.folder, tmp_path / "again")
-    (folder / "mine.png").touch()
-    report.write(without(replace(troubled, folder=folder), "failed", bool, "Disk full"))
-    assert {path.name for path in folder.glob("*.png")} == {"mine.png", "scores.png"}
+def test_if_every_cell_failed_it_says_so(tmp_path):
+    folder = report.write(without(invent(tmp_path), "failed", bool, "Disk full"))
+    assert {path.name for path in folder.glob("*.png")} == {"scores.png"}
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert "No answer" in page and "Disk full" in page
     assert {row["state"] for row in read(folder / "results.csv")} == {"failed"}

@@ -43,7 +43,7 @@ def study(tmp_path_factory):
 def test_it_starts_with_the_question_and_its_answer(visit, study):
     page = visit(study)
     question, answer = filter(None, page.inner_text("body").splitlines()[:3])
-    assert question == study.question
+    assert question == study.study.question
     assert answer.startswith("On SPIDEr, b is better than a by 0.0")
     widths = page.eval_on_selector_all("figure img", "all => all.map(img => img.naturalWidth)")
     assert widths == [1050] * 6
@@ -96,7 +96,7 @@ def test_clips_can_be_searched_filtered_and_scrolled_to(visit, study):
 def test_markup_in_names_and_captions_stays_text(visit, troubled):
     page = visit(troubled)
     page.fill("#search", "onerror")
-    assert page.inner_text("h1") == troubled.question
+    assert page.inner_text("h1") == troubled.study.question
     assert page.inner_text("#name") == FILE
     assert page.inner_text("#references li") == page.inner_text("#captions td") == CAPTION
     assert page.locator("#captions th").all_inner_texts() == [f"{arm} (3)" for arm in ARMS]
@@ -110,6 +110,6 @@ def test_a_failed_cell_shows_in_the_table_and_in_the_explorer(visit, troubled):
 
 
 def test_the_explorer_works_without_the_baseline(visit, study, tmp_path):
-    results = without(replace(study, folder=tmp_path), "failed", lambda cell: cell.arm == "a")
-    report.write(results)
+    results = without(study, "failed", lambda cell: cell.arm == "a")
+    results = replace(results, folder=report.write(results))
     assert visit(results).inner_text("#count") == "300 of 300 clips"

@@ -9,7 +9,8 @@ from aac.data.tables import read_references
 from ablations.analysis.summary import summarize
 from ablations.report import published
 from ablations.report.tables import tables
-from tests.report.invented import invent
+from studies import FOLDER
+from tests.report.invented import invent, restudied
 
 STUDIES = ["ast", "finetune", "pretraining", "spectrogram"]
 
@@ -18,7 +19,7 @@ STUDIES = ["ast", "finetune", "pretraining", "spectrogram"]
 def on_clotho(tmp_path, shared):
     references = read_references(shared / "data/clotho-csv/clotho_captions_evaluation.csv")
     arms = {"mel": 0.0, "cqt": -0.05, "gammatone": 0.05}
-    results = invent(tmp_path, arms=arms, clips=1045, name="spectrogram", bundled=True)
+    results = restudied(invent(tmp_path, arms, clips=1045), name="spectrogram", folder=FOLDER)
     clips = zip(results.corpus.splits["evaluation"], references.items(), strict=True)
     real = tuple(replace(clip, name=name, captions=texts) for clip, (name, texts) in clips)
     return replace(results, corpus=replace(results.corpus, splits={"evaluation": real}))
@@ -40,8 +41,9 @@ def test_nothing_else_is_set_beside_the_paper(on_clotho):
     fewer = replace(
         on_clotho.corpus, splits={"evaluation": on_clotho.corpus.splits["evaluation"][1:]}
     )
-    for change in [{"preset": "small"}, {"bundled": False}, {"name": "recipe"}, {"corpus": fewer}]:
-        assert published.published(summarize(replace(on_clotho, **change))) is None
+    changes = [{"preset_name": "small"}, {"folder": FOLDER.parent}, {"name": "recipe"}]
+    for other in [replace(on_clotho, corpus=fewer), *(restudied(on_clotho, **c) for c in changes)]:
+        assert published.published(summarize(other)) is None
 
 
 @pytest.mark.parametrize("study", STUDIES)

@@ -137,11 +137,10 @@ def test_showing_a_finished_study_loads_no_heavy_library(tmp_path):
 import sys
 from pathlib import Path
 from ablations import report
-from ablations.report import manifest
+from ablations.report import folders, manifest
 from tests.report.invented import invent
-results = invent(Path({str(tmp_path)!r}), bundled=True)
-results.folder.mkdir()
-manifest.record(results.folder, [], fingerprint=manifest.fingerprint(results))
+results = invent(Path({str(tmp_path)!r}))
+manifest.record(folders.claim(results), [], fingerprint=manifest.fingerprint(results))
 report.write(results)
 report.show(results)
 sys.exit(" ".join({{"matplotlib", "pandas", "seaborn", "torch"}} & sys.modules.keys()) or 0)
