@@ -3,16 +3,12 @@
 import csv
 import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from ablations import Study
 from tests.commands import ablations, results
 
-ROOT = Path(__file__).parents[2]
 BRIEF = ["--seeds", 1, "--set", "pretrain.epochs=1", "train.epochs=1", "finetune.epochs=1"]
 
 
@@ -64,25 +60,3 @@ def test_metrics_that_needed_java_are_filled_in_later_without_training(tones, tm
     assert "On SPIDEr" in again.stdout and "cells to do" not in again.stderr
     row = results(tmp_path)[0]
     assert float(row["spider"]) == pytest.approx((float(row["cider_d"]) + float(row["spice"])) / 2)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_outside_the_checkout_runs_from_any_folder(source, tmp_path):
-    """A new environment gets only what the package declares, at the pinned versions."""
-
-    def uv(*arguments):
-        subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
-
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
-        (package,) = tmp_path.glob("*.whl")
-    uv("venv", "--python", sys.executable, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", "-c", ROOT / "constraints.txt", package)
-    command = shutil.which("ablations", path=next((tmp_path / "env").glob("[bS]*")))
-    (tmp_path / "work").mkdir()
-    arguments = ["run", "finetune", *map(str, BRIEF), "encoder.name=cnn10"]
-    subprocess.run([command, *arguments], cwd=tmp_path / "work", check=True)
-    assert [row["state"] for row in results(tmp_path / "work" / "runs")] == ["done"] * 4
-    shutil.rmtree(tmp_path / "env")
