@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -21,8 +22,13 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     # FFmpeg searches 32 packets of a 16-bit WAV for other formats, which costs more than decoding.
     "max_probe_packets": "1",
-    "max_size": "131072",
 }
+_WAV_OPTIONS = _OPTIONS | {"max_size": "131072"}  # Larger packets decode faster.
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told to ignore them.
+_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
+
+MAX_AMPLITUDE = 1000.0
+"""Full scale is 1. A float file may go over it, but only a damaged or unscaled one by 60 dB."""
 
 
 def read(path: Path | str, rate: int) -> np.ndarray:
@@ -70,13 +76,12 @@ def is_audio(name: str) -> bool:
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[str, ...]]:
     """Each visible file under a folder, as the parts of its relative path. Follows links."""
-    real = folder.resolve()
-    if real in above or not os.access(folder, os.R_OK | os.X_OK):
+    if not os.access(folder, os.R_OK | os.X_OK) or (real := folder.resolve()) in above:
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith("."):
             continue
-        if entry.is_dir():
+        if os.path.isdir(entry):  # noqa: PTH112  (entry.is_dir() raises for a link to itself)
             yield from ((entry.name, *parts) for parts in walk(Path(entry), (*above, real)))
         else:
             yield (entry.name,)
@@ -87,11 +92,11 @@ def blocks(path: Path | str) -> Iterator[tuple[int, np.ndarray]]:
     empty = True
     try:
         for frame in _frames(Path(path)):
-            samples = _mono(frame)
-            if not np.isfinite(samples).all():
-                raise InputError(f"{path}: holds samples that are NaN or infinite.")
+            stored = frame.to_ndarray()
+            if stored.dtype.kind == "f":
+                _check_amplitude(path, float(np.abs(stored).max(initial=0)))
             empty = False
-            yield frame.sample_rate, samples
+            yield frame.sample_rate, _mono(frame, stored)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be read as audio ({error.strerror}).") from error
     if empty:
@@ -106,7 +111,8 @@ def _frames(path: Path) -> Iterator[av.AudioFrame]:
             return
         if magic == b"RIFX":  # FFmpeg decodes some of these as little-endian noise.
             raise InputError(f"{path}: is a big-endian WAV. Save it as an ordinary WAV or FLAC.")
-        with av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore") as container:
+        options = _WAV_OPTIONS if magic in (b"RIFF", b"RF64") else _OPTIONS
+        with av.open(file, "r", container_options=options, **_TAGS) as container:
             if not container.streams.audio:
                 raise InputError(f"{path}: has no audio track.")
             for packet in container.demux(audio=0):
@@ -118,8 +124,17 @@ def _frames(path: Path) -> Iterator[av.AudioFrame]:
                         raise
 
 
-def _mono(frame: av.AudioFrame) -> np.ndarray:
-    stored = frame.to_ndarray()
+def _check_amplitude(path: Path | str, peak: float) -> None:
+    if not np.isfinite(peak):
+        raise InputError(f"{path}: holds samples that are NaN or infinite.")
+    if peak > MAX_AMPLITUDE:
+        raise InputError(
+            f"{path}: holds a sample of {peak:.3g}, where full scale is 1. "
+            "Replace the file if it is damaged, or scale it to between -1 and 1."
+        )
+
+
+def _mono(frame: av.AudioFrame, stored: np.ndarray) -> np.ndarray:
     channels = stored if frame.format.is_planar else stored.reshape(frame.samples, -1).T
     samples = channels[0].astype(np.float32)
     for channel in channels[1:]:

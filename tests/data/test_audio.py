@@ -1,3 +1,4 @@
+import os
 import struct
 import sys
 import tracemalloc
@@ -86,6 +87,9 @@ def test_one_sample_and_silence_are_audio(tmp_path):
         (lambda path: wavfile.write(path, 8000, np.zeros(0, np.int16)), "empty"),
         (lambda path: path.write_text("not a sound " * 50), "cannot be read"),
         (lambda path: wavfile.write(path, 8000, np.array([0, np.nan])), "NaN"),
+        (lambda path: wavfile.write(path, 8000, np.array([0, -1e25], "f")), r"sample of 1e\+25"),
+        (lambda path: wavfile.write(path, 8000, np.array([[1e300, -1e300]])), r"of 1e\+300"),
+        (lambda path: path.symlink_to(path), "symbolic links"),
         (lambda path: soundfile.write(path, tone(8000), 8000, endian="BIG"), "big-endian"),
     ],
 )
@@ -93,6 +97,25 @@ def test_unusable_audio_gets_a_one_line_reason(tmp_path, write, reason):
     write(tmp_path / "bad.wav")
     with pytest.raises(InputError, match=rf"^.*bad\.wav: .*{reason}.*\Z"):
         audio.read(tmp_path / "bad.wav", 16000)
+
+
+def test_a_float_wav_may_go_over_full_scale(tmp_path):
+    wavfile.write(tmp_path / "loud.wav", 8000, np.array([0, 4, -30], np.float32))
+    assert audio.read(tmp_path / "loud.wav", 8000).tolist() == [0, 4, -30]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names must be Unicode")
+def test_a_name_that_is_not_utf8_is_found_and_read(tmp_path, record):
+    path = record(tmp_path / os.fsdecode(b"\xe9t\xe9/caf\xe9.wav"), sound="any")
+    assert audio.find([tmp_path]) == [path]
+    assert len(audio.read(path, 8000)) == 160
+
+
+def test_a_link_to_itself_does_not_hide_the_other_files(tmp_path, record):
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "loop.wav").symlink_to("loop.wav")
+    assert audio.find([record(tmp_path / "z.wav").parent])[-1] == tmp_path / "z.wav"
+    assert list(audio.walk(tmp_path / "loop")) == []
 
 
 def test_tags_that_are_not_utf8_do_no_harm(tmp_path, record):
