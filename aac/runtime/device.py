@@ -1,30 +1,27 @@
-"""Where a model runs, and in what precision."""
-
-import ctypes
-import os
-import platform
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+"""Setting a device up, and the precision that a model runs in on it."""
 
 import torch
 from torch import Tensor
 
-from aac.errors import checked_device
-
-GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-LARGEST_REUSED = 48 * 2**20
-"""Bytes: CNN10's first maps of a 30 s clip. Reusing larger tensors leaves gaps of about 1 GB."""
+from aac.runtime.cpu import release_memory, single_threads, tune_memory  # noqa: F401
 
 
-def device_names() -> list[str]:
-    return ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+def set_up(device: torch.device | str) -> torch.device:
+    """Prepare this process to compute on a device. For the CPU, it does not touch CUDA."""
+    device = torch.device(device)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        # cuDNN would otherwise round float32 convolutions to TF32, which has 10 bits of precision.
+        torch.backends.cudnn.allow_tf32 = False
+        # cuDNN's attention takes about a second to plan each new shape, and clips vary in length.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    return device
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or else a GPU if there is one."""
-    names = device_names()
-    return torch.device(checked_device(name, names) if name else names[:2][-1])
+    from aac.runtime import gpus
+
+    return gpus.choose_device(name)
 
 
 def fast_precision(device: torch.device) -> str:
@@ -45,32 +42,3 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
     if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
-
-
-@contextmanager
-def single_threads() -> Iterator[ThreadPoolExecutor]:
-    """This process's cores as a pool, in whose threads torch does not spread out again."""
-    threads = torch.get_num_threads()
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield pool
-    finally:
-        torch.set_num_threads(threads)
-
-
-def tune_memory() -> None:
-    """Set a process up for training on the CPU. Call it before the first convolution."""
-    # oneDNN keeps a plan for each clip length that it meets, and its usual 1,024 take over 1 GB.
-    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "256")
-    # Have glibc reuse freed tensors' pages: faulting fresh ones in costs more than most layers.
-    if GLIBC:
-        trim_threshold, mmap_threshold = -1, -3
-        GLIBC.mallopt(trim_threshold, 2**31 - 1)
-        GLIBC.mallopt(mmap_threshold, LARGEST_REUSED)
-
-
-def release_memory() -> None:
-    """Hand freed pages back. Now and then, this keeps the gaps between tensors from adding up."""
-    if GLIBC:
-        GLIBC.malloc_trim(0)

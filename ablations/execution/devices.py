@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from aac.errors import checked_device
+from aac.runtime import limits
 from ablations.study.options import Options
 
 WORKER_BYTES = 4 * 2**30
@@ -18,44 +18,38 @@ class Slot:
 
 @dataclass(frozen=True)
 class Machine:
-    precisions: dict[str, str]
-    """The faster precision of the CPU and of each GPU that CUDA_VISIBLE_DEVICES leaves."""
     cores: int
     memory: int
+    """Bytes."""
 
     def devices(self, options: Options) -> list[str]:
-        asked = [checked_device(name, self.precisions) for name in options.devices]
-        return asked or [name for name in self.precisions if name != "cpu"] or ["cpu"]
+        """The devices that work. The first call tries them, and raises if there is none."""
+        return list(_precisions(options.devices))
 
     def slots(self, options: Options, cells: int) -> list[Slot]:
-        """Deal the workers out over the devices.
+        """Divide the workers among the devices.
 
         It does not depend on how much is done, as another thread count would change the rounding.
         """
         devices, count = self.devices(options), options.workers
         if not count:
-            on_cpu = max(1, min(self.cores, self.memory // WORKER_BYTES, MAX_CPU_WORKERS))
-            count = min(cells, on_cpu if devices == ["cpu"] else len(devices))
+            most = min(self.cores, MAX_CPU_WORKERS) if devices == ["cpu"] else len(devices)
+            count = max(1, min(cells, most, self.memory // WORKER_BYTES))
         return [Slot(devices[i % len(devices)], max(1, self.cores // count)) for i in range(count)]
 
     def precision(self, options: Options) -> str:
         """What `auto` means for the devices that a study will run on."""
         if options.slurm and "gpu" in options.slurm:
-            return "bfloat16"  # a login node cannot ask the GPUs
-        slow = any(self.precisions[device] == "float32" for device in self.devices(options))
-        return "float32" if slow else "bfloat16"
+            return "bfloat16"  # A login node cannot ask the GPUs.
+        return "float32" if "float32" in _precisions(options.devices).values() else "bfloat16"
+
+
+def this_machine() -> Machine:
+    return Machine(limits.cores(), limits.memory())
 
 
 @cache
-def this_machine() -> Machine:
-    import joblib
-    import psutil
-    import torch
+def _precisions(asked: tuple[str, ...]) -> dict[str, str]:
+    from aac.runtime.gpus import usable_devices
 
-    from aac.runtime.device import device_names, fast_precision
-
-    return Machine(
-        {device: fast_precision(torch.device(device)) for device in device_names()},
-        min(joblib.cpu_count(), psutil.cpu_count(logical=False) or 1),  # joblib heeds quotas
-        psutil.virtual_memory().total,
-    )
+    return usable_devices(asked)

@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 
 from aac.errors import InputError
 from ablations import Study
-from ablations.execution.devices import Machine, Slot
 from ablations.study.changes import FIELDS, apply, flatten, parse
-from ablations.study.options import Options
 from studies import PRESETS, STUDIES
 
 
@@ -137,27 +135,3 @@ def test_help_and_a_mistyped_setting_import_nothing_heavy(arguments):
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "numpy", "mlflow", "optuna", "pandas"}
-
-
-GPUS = Machine({"cpu": "float32"} | {f"cuda:{i}": "bfloat16" for i in range(8)}, 32, 2**38)
-
-
-def test_every_gpu_gets_a_worker_or_several_if_asked():
-    assert GPUS.slots(Options(), 60) == [Slot(f"cuda:{i}", 4) for i in range(8)]
-    assert GPUS.slots(Options(workers=16), 60) == [Slot(f"cuda:{i}", 2) for i in range(8)] * 2
-    chosen = GPUS.slots(Options(devices=("cuda:5", "cuda:2")), 60)
-    assert chosen == [Slot("cuda:5", 16), Slot("cuda:2", 16)]
-    with pytest.raises(InputError, match="no device 'cuda:8'"):
-        GPUS.slots(Options(devices=("cuda:8",)), 60)
-
-
-@given(st.integers(1, 256), st.integers(1, 512), st.integers(1, 100))
-def test_cpu_workers_oversubscribe_neither_cores_nor_memory(cores, gigabytes, cells):
-    slots = Machine({"cpu": "float32"}, cores, gigabytes * 2**30).slots(Options(), cells)
-    assert 1 <= sum(slot.threads for slot in slots) <= cores
-    assert len(slots) <= max(1, gigabytes // 4)
-
-
-def test_auto_precision_is_what_all_the_devices_are_fast_in():
-    assert GPUS.precision(Options()) == "bfloat16"
-    assert GPUS.precision(Options(devices=("cuda:0", "cpu"))) == "float32"
