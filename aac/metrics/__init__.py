@@ -1,6 +1,18 @@
 """Caption metrics. Importing this package loads none of the libraries behind them."""
 
-from aac.metrics.registry import EXTRAS, METRICS, unavailable, versions
-from aac.metrics.scorer import Scorer, floor
+from aac.metrics.registry import EXTRAS, METRICS, metric, unavailable, versions
+from aac.metrics.scorer import Scorer, caption_statistics, floor
+from aac.parts.metric import Metric, Score
 
-__all__ = ["EXTRAS", "METRICS", "Scorer", "floor", "unavailable", "versions"]
+__all__ = [
+    "EXTRAS",
+    "METRICS",
+    "Metric",
+    "Score",
+    "Scorer",
+    "caption_statistics",
+    "floor",
+    "metric",
+    "unavailable",
+    "versions",
+]

@@ -1,57 +1,57 @@
 """BLEU-1 to BLEU-4 (Papineni et al. 2002)."""
 
-import numpy as np
+from functools import lru_cache
+from math import e
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
-from aac.metrics.engine import Engine
-from aac.metrics.library import functional
-from aac.metrics.score import Score
+from aac.metrics.cider import Cider
+from aac.parts.metric import Metric, References, Score
 
-ORDER = 4
-
-
-class Bleu(Engine):
-    def __init__(self, references: list[list[str]]) -> None:
-        self._bleu = functional("bleu")
-        cook = self._bleu["__cook_references"]
-        self._cooked = [cook(captions, None, ORDER, str.split) for captions in references]
-
-    def counts(self, candidates: list[str]) -> np.ndarray:
-        """(clips, 10): matched 1- to 4-grams, the candidate's 1- to 4-grams, its length, and the
-        length of the reference closest to that."""
-        cook = self._bleu["__cook_candidate"]
-        clips = (
-            cook(candidate, references, "closest", ORDER, str.split)
-            for candidate, references in zip(candidates, self._cooked, strict=True)
-        )
-        return np.array([[*c["correct"], *c["guess"], c["testlen"], c["reflen"]] for c in clips])
-
-    def score(self, candidates: list[str]) -> dict[str, Score]:
-        counts = self.counts(candidates)
-        cooked = [
-            {"correct": row[:4], "guess": row[4:8], "testlen": row[8], "reflen": row[9:]}
-            for row in counts.tolist()
-        ]
-        corpus, clips = self._bleu["__compute_bleu_score"](cooked, self._cooked, ORDER)
-        return {
-            f"bleu_{n}": Score(corpus[n - 1], clips[n - 1], terms(counts, n).tolist())
-            for n in range(1, ORDER + 1)
-        }
+if TYPE_CHECKING:
+    from numpy import ndarray
 
 
-def terms(counts: np.ndarray, n: int) -> np.ndarray:
-    """Leave-one-clip-out pseudo-values of BLEU-n, shifted so that their mean is the corpus score.
+class Bleu1(Metric):
+    title = "BLEU-1"
+    program = Cider.program
+    family = "translation"
+    quick = True
+    order: ClassVar[int] = 1
 
-    Takes (..., clips, 10) as from `Bleu.counts`, and gives (..., clips).
-    """
+    def score(self, candidates: list[str], references: References, audio: list[Path]) -> Score:
+        counts, n = _counts(tuple(candidates), tuple(map(tuple, references))), self.order
+        return Score(float(_bleu(counts.sum(0), n)), list(_bleu(counts, n)), list(terms(counts, n)))
+
+
+class Bleu2(Bleu1):
+    title, order = "BLEU-2", 2
+
+
+class Bleu3(Bleu1):
+    title, order = "BLEU-3", 3
+
+
+class Bleu4(Bleu1):
+    title, order = "BLEU-4", 4
+
+
+def terms(counts: "ndarray", n: int) -> "ndarray":
+    """(..., clips) leave-one-clip-out pseudo-values of BLEU-n, whose mean is the corpus score."""
     total = counts.sum(-2, keepdims=True)
-    without = _from_totals(total - counts, n)
-    others = counts.shape[-2] - 1
-    return _from_totals(total, n) + others * (without.mean(-1, keepdims=True) - without)
+    without = _bleu(total - counts, n)
+    return _bleu(total, n) + (counts.shape[-2] - 1) * (without.mean(-1, keepdims=True) - without)
 
 
-def _from_totals(totals: np.ndarray, n: int) -> np.ndarray:
-    def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-        return (above + 1e-15) / (below + 1e-9)  # the reference tools' guard against zeros
+def _bleu(counts: "ndarray", n: int) -> "ndarray":
+    """BLEU-n from (..., 10) counts, of single clips or summed over clips."""
+    above, below = counts + 1e-15, counts + 1e-9  # The reference tools avoid zeros in this way.
+    precision = (above[..., :n] / below[..., 4 : 4 + n]).prod(-1) ** (1 / n)
+    return precision * e ** (1 - below[..., -1] / above[..., -2]).clip(max=0)
 
-    precision = ratio(totals[..., :n], totals[..., ORDER : ORDER + n]).prod(-1) ** (1 / n)
-    return precision * np.exp(np.minimum(0, 1 - 1 / ratio(totals[..., -2], totals[..., -1])))
+
+@lru_cache(maxsize=1)  # The four orders share one count.
+def _counts(candidates: tuple[str, ...], references: tuple[tuple[str, ...], ...]) -> "ndarray":
+    from aac.metrics.ngrams import NGrams
+
+    return NGrams(candidates, references).bleu_counts()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from aac.errors import InputError
+from aac.parts.metric import Metric, References
 
 OLDEST_JAVA = 11
 ADVICE = (
@@ -44,52 +45,72 @@ def _properties(java: str) -> dict[str, str]:
     return dict(re.findall(r"^\s+(\S+) = (.*)$", report, re.MULTILINE))
 
 
-def check_java() -> None:
-    """Raise `InputError` unless Java starts inside Python, for which both need one architecture."""
-    with closing(Jvm("java", [])) as jvm:
-        jvm.call("version")
-
-
 def shipped(path: str) -> Path:
     """A file that comes with pycocoevalcap."""
-    return Path(str(distribution("pycocoevalcap").locate_file(f"pycocoevalcap/{path}")))
+    found = Path(str(distribution("pycocoevalcap").locate_file(f"pycocoevalcap/{path}")))
+    if not found.exists():
+        raise InputError(f"{found} is missing. Install pycocoevalcap again.")
+    return found
+
+
+class JavaMetric(Metric):
+    def check(self) -> None:
+        java_home()
+
+    def prepare(self, references: References) -> None:
+        """Start Java inside Python, which fails if the two are built for different processors."""
+        with closing(Jvm("java", [])) as jvm:
+            jvm.call("version")
 
 
 class Jvm:
-    """A program of jvm_server.py. It ends when its input closes, as when we are killed."""
+    """A program of jvm_server.py. It starts at the first call, and again after a failed call."""
 
     def __init__(self, program: str, jars: list[Path]) -> None:
-        self._program = program
+        self._program, self._jars = program, jars
+        self._process: subprocess.Popen | None = None
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        process = self._process or self._start()
+        assert process.stdin and process.stdout
+        try:
+            with suppress(OSError):  # If the process has ended, the missing answer reports it.
+                print(json.dumps([method, *arguments]), file=process.stdin, flush=True)
+            answer = process.stdout.readline()
+            if not answer.endswith("\n"):
+                raise self._failure(process.wait())
+            return json.loads(answer)
+        except BaseException:
+            self.close()  # After Ctrl-C, the next call would get the answer to this one.
+            raise
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            with suppress(OSError), self._log, process:
+                pass
+
+    def _start(self) -> subprocess.Popen:
         self._home = java_home()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        server = Path(__file__).with_name("jvm_server.py")
+        # Each malloc arena and BLAS thread reserves address space, which `ulimit -v` counts.
+        lean = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("jvm_server.py"), program, *jars],
+            [sys.executable, "-P", server, str(os.getpid()), self._program, *self._jars],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | {"JAVA_HOME": self._home},
+            env=os.environ | lean | {"JAVA_HOME": self._home},
             text=True,
         )
+        return self._process
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        assert self._process.stdin and self._process.stdout
-        with suppress(OSError):  # the missing answer reports it
-            print(json.dumps([method, *arguments]), file=self._process.stdin, flush=True)
-        answer = self._process.stdout.readline()
-        if not answer.endswith("\n"):
-            raise self._failure()
-        return json.loads(answer)
-
-    def _failure(self) -> InputError:
-        status = self._process.wait()
+    def _failure(self, status: int) -> InputError:
         self._log.seek(0)
         last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
         return InputError(
             f"{self._program.upper()} stopped with status {status} on the Java in {self._home}. "
             + "".join(last)
         )
-
-    def close(self) -> None:
-        self._process.kill()
-        with suppress(OSError), self._log, self._process:
-            pass

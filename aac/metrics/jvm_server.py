@@ -1,4 +1,4 @@
-"""The child process in which METEOR or SPICE runs: `jvm_server.py PROGRAM JAR...`.
+"""The child process in which METEOR or SPICE runs: `jvm_server.py PARENT PROGRAM JAR...`.
 
 Each line of input is a JSON list of a method and its arguments, and gets one line of JSON back.
 Calling the programs' classes, not their command lines, keeps them loaded between calls. It also
@@ -10,14 +10,16 @@ import os
 import signal
 import sys
 import threading
-from queue import SimpleQueue
 from typing import Any
 
 import jpype
+import psutil
 from jpype import JClass
 
 OPTIONS = (
-    "-Xmx8g",
+    "-XX:MaxRAMPercentage=60",  # Java applies this to a cgroup's limit, and also obeys `ulimit -v`
+    "-XX:ErgoHeapSizeLimit=8g",
+    "-XX:CompressedClassSpaceSize=64m",  # the default reserves 1 GB of address space
     "-Xmn400m",  # or the heap grows to hold the parser's garbage
     "-Xrs",  # signals are for the parent to act on
     "-XX:+UseParallelGC",
@@ -67,7 +69,8 @@ class Spice:
         pipeline = JClass("edu.stanford.nlp.pipeline.StanfordCoreNLP")(options)
         annotator = _field(self._parser, "annotator").get(self._parser)
         _field(annotator, "pipeline").set(annotator, pipeline)
-        self._references: list[Any] = []
+        self._references: list[Parse] = []
+        self._scenes: list[Any] = []
 
     def parse(self, captions: list[str]) -> list[Parse]:
         method = self._parser.getClass().getDeclaredMethod(
@@ -77,14 +80,13 @@ class Spice:
         parses = method.invoke(self._parser, _list(captions))
         return [[list(map(str, fact)) for fact in parses[caption]] for caption in captions]
 
-    def refer_to(self, references: list[Parse]) -> None:
-        self._references = list(map(self._scene, references))
-
-    def score(self, candidates: list[Parse]) -> list[float]:
+    def score(self, candidates: list[Parse], references: list[Parse]) -> list[float]:
+        if references != self._references:
+            self._references, self._scenes = references, list(map(self._scene, references))
         evaluation = JClass("edu.anu.spice.Evaluation")
         return [
-            evaluation(self._scene(candidate), references, False, True).f
-            for candidate, references in zip(candidates, self._references, strict=True)
+            evaluation(self._scene(candidate), scene, False, True).f
+            for candidate, scene in zip(candidates, self._scenes, strict=True)
         ]
 
     def _scene(self, parse: Parse) -> Any:
@@ -104,23 +106,24 @@ def _field(owner: Any, name: str) -> Any:
     return field
 
 
-def _listen(requests: SimpleQueue) -> None:
-    """Runs beside the work, so that the parent's end is noticed in the middle of a long call."""
-    for line in sys.stdin:
-        requests.put(line)
+def _end_with(parent: psutil.Process) -> None:
+    """Ends a long call when the parent is killed.
+
+    It must not watch stdin: on Windows, imports hang while another thread waits for a pipe.
+    """
+    parent.wait()
     os._exit(0)
 
 
-def main(name: str, *jars: str) -> None:
+def main(parent: str, name: str, *jars: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever Java prints goes to the log
-    requests: SimpleQueue[str] = SimpleQueue()
-    threading.Thread(target=_listen, args=[requests], daemon=True).start()
+    threading.Thread(target=_end_with, args=[psutil.Process(int(parent))], daemon=True).start()
     jpype.startJVM(*OPTIONS, classpath=jars, interrupt=False)
     program = {"java": Java, "meteor": Meteor, "spice": Spice}[name]()
-    while True:
-        method, *arguments = json.loads(requests.get())
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
         print(json.dumps(getattr(program, method)(*arguments)), file=answers, flush=True)
 
 
@@ -129,4 +132,4 @@ if __name__ == "__main__":
         main(*sys.argv[1:])
     except Exception as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-        os._exit(1)  # an orderly exit would wait for Java's threads
+    os._exit(1)  # an orderly exit would wait for Java's threads

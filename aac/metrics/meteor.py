@@ -1,25 +1,23 @@
 """METEOR 1.5 (Denkowski and Lavie 2014), by its authors' program."""
 
+from pathlib import Path
 from statistics import fmean
 
-from aac.metrics.engine import Engine
-from aac.metrics.java import Jvm, check_java, shipped
-from aac.metrics.score import Score
+from aac.metrics.java import JavaMetric, Jvm, shipped
+from aac.parts.metric import References, Score
 
 
-class Meteor(Engine):
-    def __init__(self, references: list[list[str]]) -> None:
-        super().__init__(references)
-        self._jvm = Jvm("meteor", [shipped("meteor/meteor-1.5.jar")])
+class Meteor(JavaMetric):
+    title = "METEOR"
+    program = "METEOR 1.5"
+    family = "translation"
+    caveat = "METEOR's intervals are approximate: the clips' part comes from sentence scores."
 
-    @classmethod
-    def prepare(cls, references: list[list[str]]) -> None:
-        check_java()
-
-    def score(self, candidates: list[str]) -> dict[str, Score]:
-        corpus, clips = self._jvm.call("score", candidates, self.references)
+    def score(self, candidates: list[str], references: References, audio: list[Path]) -> Score:
+        corpus, clips = references.keep(_jvm).call("score", candidates, references)
         shift = corpus - fmean(clips)
-        return {"meteor": Score(corpus, clips, [clip + shift for clip in clips])}
+        return Score(corpus, clips, [clip + shift for clip in clips])
 
-    def close(self) -> None:
-        self._jvm.close()
+
+def _jvm() -> Jvm:
+    return Jvm("meteor", [shipped("meteor/meteor-1.5.jar")])

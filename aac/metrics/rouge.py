@@ -1,11 +1,17 @@
 """ROUGE-L (Lin 2004)."""
 
-from aac.metrics.engine import Engine
-from aac.metrics.library import functional
-from aac.metrics.score import Score
+from pathlib import Path
+
+from aac.parts.metric import Metric, References, Score
 
 
-class Rouge(Engine):
-    def score(self, candidates: list[str]) -> dict[str, Score]:
-        _, clips = functional("rouge_l")["rouge_l"](candidates, self.references)
-        return {"rouge_l": Score.mean(clips["rouge_l"].tolist())}
+class Rouge(Metric):
+    title = "ROUGE-L"
+    program = "pycocoevalcap 1.2"
+    family = "translation"
+    quick = True
+
+    def score(self, candidates: list[str], references: References, audio: list[Path]) -> Score:
+        from pycocoevalcap.rouge import rouge
+
+        return Score.mean(map(rouge.Rouge().calc_score, ([c] for c in candidates), references))

@@ -1,57 +1,92 @@
 """Scores many systems against one set of references, doing the shared work once."""
 
-from collections.abc import Sequence
-from importlib import import_module
-from typing import Self
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from contextlib import AbstractContextManager, nullcontext
+from math import isfinite
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Self
 
 from aac.errors import InputError
-from aac.metrics.engine import Engine
-from aac.metrics.registry import engines
-from aac.metrics.score import Score
+from aac.metrics.registry import Metrics, failures
+from aac.parts.metric import Metric, References, Score
+from aac.progress import waiting
 from aac.text import tokenize
-
-FLUENCY_PENALTY = 0.9
-"""The share of its SPIDEr that a caption with a fluency error loses in SPIDEr-FL."""
 
 
 class Scorer:
-    """Takes raw text. Each engine starts when first needed and lives until `close`."""
+    """Takes raw text. A program or model starts when it is first needed and lives until `close`.
 
-    def __init__(self, references: Sequence[Sequence[str]]) -> None:
-        self._references = _tokenized_references(references)
-        self._running: dict[str, Engine] = {}
+    `audio` and `names` hold one item per clip. Messages name a clip by its number without them.
+    """
 
-    def prepare(self, names: Sequence[str]) -> None:
-        """Download and check now what these metrics will need, or raise `InputError`."""
-        for engine in engines(names):
-            _engine_type(engine).prepare(self._references)
-
-    def score(self, candidates: Sequence[str], names: Sequence[str]) -> dict[str, Score]:
-        """Score one caption per clip, given in the order of the references."""
-        if len(candidates) != len(self._references):
+    def __init__(
+        self,
+        references: Sequence[Sequence[str]],
+        audio: Sequence[Path | str] | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        if not references:
+            raise InputError("There are no clips to score. Give references for at least one.")
+        self._clips = [list(filter(None, map(_tokenized, captions))) for captions in references]
+        self._audio = [] if audio is None else self._one_each(map(Path, audio), "audio files")
+        labels = names or [path.name for path in self._audio] or range(1, len(references) + 1)
+        self._names = self._one_each(map(str, labels), "names")
+        self._kept: dict[Callable, Any] = {}
+        self._checked: list[Metric] = []
+        if [] in self._clips:
+            index = self._clips.index([])
             raise InputError(
-                f"Got {len(candidates)} captions for {len(self._references)} clips. "
-                "Give one for each clip."
+                f"The references of clip {self._names[index]} hold no words: "
+                f"{list(references[index])}. Give every clip at least one caption."
             )
-        captions = [_tokenized(candidate) for candidate in candidates]
-        scores: dict[str, Score] = {}
-        for engine in engines(names):
-            scores |= self._score_with(engine, captions)
-        return {name: _combined(name, scores) for name in names}
 
-    def _score_with(self, engine: str, captions: list[str]) -> dict[str, Score]:
-        if engine not in self._running:
-            self._running[engine] = _engine_type(engine)(self._references)
-        try:
-            return self._running[engine].score(captions)
-        except BaseException:
-            # After Ctrl-C, a JVM would give the next call the answer to this one.
-            self._running.pop(engine).close()
-            raise
+    def prepare(self, metrics: Metrics) -> None:
+        """Download and check now what these metrics will need, or raise `InputError`."""
+        _raise_first(self.prepare_all(metrics))
+
+    def prepare_all(self, metrics: Metrics) -> dict[str, str]:
+        """Prepare as many of the metrics as possible, and give the cause for each of the rest."""
+
+        def prepare(name: str, part: Metric) -> None:
+            with _shown("Preparing", part):
+                part.prepare(self._references(name, part))
+
+        return failures(metrics, prepare)
+
+    def score(self, candidates: Sequence[str], metrics: Metrics) -> dict[str, Score]:
+        """Score one caption per clip, given in the order of the references."""
+        scores, reasons = self.score_all(candidates, metrics)
+        _raise_first(reasons)
+        return scores
+
+    def score_all(
+        self, candidates: Sequence[str], metrics: Metrics, known: Mapping[str, Score] | None = None
+    ) -> tuple[dict[str, Score], dict[str, str]]:
+        """The scores that can be computed, and the cause for each of the other metrics.
+
+        `known` holds scores of the same captions, which are then not computed again.
+        """
+        captions = self._one_each(map(_tokenized, candidates), "captions")
+        scores = dict(known or {})
+
+        def compute(name: str, part: Metric) -> None:
+            references = self._references(name, part)
+            audio = list(self._audio) if part.listens else []
+            with _shown("Computing", part):
+                if part.needs:
+                    result = part.combine({need: scores[need] for need in part.needs})
+                else:
+                    result = part.score(list(captions), references, audio)
+                scores[name] = self._valid(name, result)
+
+        reasons = failures(metrics, compute, list(scores))
+        return {name: scores[name] for name in metrics if name in scores}, reasons
 
     def close(self) -> None:
-        while self._running:
-            self._running.popitem()[1].close()
+        while self._kept:
+            if hasattr(kept := self._kept.popitem()[1], "close"):
+                kept.close()
 
     def __enter__(self) -> Self:
         return self
@@ -59,42 +94,68 @@ class Scorer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _references(self, name: str, part: Metric) -> References:
+        """Check that the metric can run, and give it a copy that other metrics do not see."""
+        if part.listens and not self._audio:
+            raise InputError(f"The metric {name} listens to the audio, and no audio was given.")
+        if part not in self._checked:
+            part.check()
+            self._checked.append(part)
+        return References(self._clips, self._names, self._kept)
+
+    def _valid(self, name: str, result: Iterable[float] | Score) -> Score:
+        if isinstance(result, Mapping | Set | str) or not isinstance(result, Iterable | Score):
+            raise InputError(
+                f"The metric {name} returned {result!r:.60}. Return a list with a number per clip."
+            )
+
+        def finite(values: Iterable[float]) -> list[float]:
+            numbers = self._one_each(map(float, values), f"values from the metric {name}")
+            for clip, number in zip(self._names, numbers, strict=True):
+                if not isfinite(number):
+                    raise InputError(f"The metric {name} gave {number} for clip {clip}.")
+            return numbers
+
+        if not isinstance(result, Score):
+            return Score.mean(finite(result))
+        if not isfinite(result.corpus):
+            raise InputError(f"The metric {name} gave {result.corpus} for the corpus.")
+        return Score(float(result.corpus), finite(result.clips), finite(result.terms))
+
+    def _one_each(self, items: Iterable[Any], what: str) -> list[Any]:
+        found = list(items)
+        if len(found) != len(self._clips):
+            raise InputError(
+                f"Got {len(found)} {what} for {len(self._clips)} clips. Give one for each clip."
+            )
+        return found
+
 
 def floor(references: Sequence[Sequence[str]], pool: Sequence[str]) -> str:
     """The caption in `pool` with the highest corpus CIDEr-D when given to all clips."""
-    from aac.metrics.constant import constant_scores
+    from aac.metrics.ngrams import NGrams
 
     captions = list(dict.fromkeys(pool))
-    scores = constant_scores(_tokenized_references(references), list(map(_tokenized, captions)))
-    return captions[scores.argmax()]
+    ngrams = NGrams(list(map(_tokenized, captions)), Scorer(references)._clips)
+    return captions[ngrams.constant_cider().argmax()]
 
 
-def _combined(name: str, scores: dict[str, Score]) -> Score:
-    if name == "spider":
-        pairs = zip(scores["cider_d"].clips, scores["spice"].clips, strict=True)
-        return Score.mean((cider + spice) / 2 for cider, spice in pairs)
-    if name == "spider_fl":
-        pairs = zip(_combined("spider", scores).clips, scores["fer"].clips, strict=True)
-        return Score.mean(spider * (1 - FLUENCY_PENALTY * error) for spider, error in pairs)
-    return scores[name]
+def caption_statistics(captions: Iterable[str]) -> dict[str, float]:
+    """The number of different words in the captions, and their mean length in words."""
+    words = list(map(tokenize, captions))
+    if not words:
+        raise InputError("There are no captions. Give at least one.")
+    return {"vocabulary_size": len(set().union(*words)), "mean_length": fmean(map(len, words))}
 
 
-def _engine_type(engine: str) -> type[Engine]:
-    return getattr(import_module(f"aac.metrics.{engine}"), engine.capitalize())
+def _shown(verb: str, part: Metric) -> AbstractContextManager:
+    return nullcontext() if part.quick or part.needs else waiting(f"{verb} {part.title}")
 
 
 def _tokenized(caption: str) -> str:
     return " ".join(tokenize(caption))
 
 
-def _tokenized_references(references: Sequence[Sequence[str]]) -> list[list[str]]:
-    clips = [list(filter(None, map(_tokenized, captions))) for captions in references]
-    if not clips:
-        raise InputError("There are no clips to score. Give references for at least one.")
-    if [] in clips:
-        index = clips.index([])
-        raise InputError(
-            f"The references of clip {index + 1} hold no words: {list(references[index])}. "
-            "Give every clip at least one caption."
-        )
-    return clips
+def _raise_first(reasons: dict[str, str]) -> None:
+    for name, reason in reasons.items():
+        raise InputError(f"Cannot score {name}. {reason}")

@@ -1,66 +1,91 @@
-"""SPICE (Anderson et al. 2016), by its authors' program. No caption is parsed twice."""
+"""SPICE (Anderson et al. 2016), by its authors' program. A scorer parses no caption twice."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import TypeAdapter, ValidationError
 
 from aac.errors import InputError
-from aac.files import cache_folder, digest, read_json, write_json
+from aac.files import cache_folder, digest, write_json
 from aac.metrics.corenlp import corenlp_jars
-from aac.metrics.engine import Engine
-from aac.metrics.java import Jvm, check_java, shipped
-from aac.metrics.score import Score
+from aac.metrics.java import JavaMetric, Jvm, shipped
+from aac.parts.metric import References, Score
+from aac.progress import console, waiting
 
 MAX_WORDS = 100
-"""Parsing takes time with the cube of a caption's length."""
+"""The time to parse a caption grows with the cube of its length."""
 PARSE_VERSION = 1
 """Raise this when a caption would parse differently, so that stored parses are not used."""
+BATCH = 64
+"""Progress is shown and saved after this many captions."""
+
+Parses = dict[str, list[list[str]]]
 
 
-class Spice(Engine):
-    def __init__(self, references: list[list[str]]) -> None:
-        super().__init__(references)
-        self.prepare(references)
-        self._jvm = Jvm("spice", [shipped("spice/spice-1.0.jar"), *corenlp_jars()])
-        self._parses: dict[str, list[list[str]]] = {}
+class Spice(JavaMetric):
+    title = "SPICE"
+    program = "SPICE 1.0 with CoreNLP 3.6.0"
 
-    @classmethod
-    def prepare(cls, references: list[list[str]]) -> None:
-        _check_lengths(chain(*references))
-        check_java()
-        corenlp_jars()
+    def prepare(self, references: References) -> None:
+        _check_lengths(references, references.names, "a reference")
+        super().prepare(references)
+        references.keep(Parser)
 
-    def score(self, candidates: list[str]) -> dict[str, Score]:
-        _check_lengths(candidates)
-        if not self._parses:
-            self._load_references()
-        self._parse(candidates)
-        return {"spice": Score.mean(self._jvm.call("score", [self._parses[c] for c in candidates]))}
+    def score(self, candidates: list[str], references: References, audio: list[Path]) -> Score:
+        _check_lengths(references, references.names, "a reference")
+        _check_lengths([[caption] for caption in candidates], references.names, "the caption")
+        return Score.mean(references.keep(Parser).score(candidates, references))
 
-    def close(self) -> None:
-        self._jvm.close()
 
-    def _load_references(self) -> None:
-        """Their parses take minutes, so they are kept for later studies."""
-        captions = sorted(set(chain(*self.references)))
+class Parser(Jvm):
+    """SPICE's process, and the parses that it has made."""
+
+    def __init__(self) -> None:
+        super().__init__("spice", [shipped("spice/spice-1.0.jar"), *corenlp_jars()])
+        self._parses: Parses = {}
+
+    def score(self, candidates: list[str], references: References) -> list[float]:
+        if not self._parses.keys() >= set(chain(*references)):
+            self._parse_references(sorted(set(chain(*references))))
+        for parses in self._parse(candidates, "captions"):
+            self._parses |= parses
+        merged = [[fact for text in clip for fact in self._parses[text]] for clip in references]
+        return self.call("score", [self._parses[text] for text in candidates], merged)
+
+    def _parse_references(self, captions: list[str]) -> None:
+        """This takes minutes, so each batch is saved. Other processes wait, and then read it."""
         path = cache_folder() / "spice" / f"{digest([PARSE_VERSION, captions])}.json"
-        if path.exists():
-            self._parses = read_json(path)
-        else:
-            self._parse(captions)
-            path.parent.mkdir(exist_ok=True)
-            write_json(path, self._parses)
-        merged = [list(chain(*map(self._parses.__getitem__, clip))) for clip in self.references]
-        self._jvm.call("refer_to", merged)
+        path.parent.mkdir(exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            self._parses = _stored(path)
+            for parses in self._parse(captions, "references"):
+                self._parses |= parses
+                write_json(path, self._parses)
 
-    def _parse(self, captions: list[str]) -> None:
-        if new := sorted(set(captions) - self._parses.keys()):
-            self._parses.update(zip(new, self._jvm.call("parse", new), strict=True))
+    def _parse(self, captions: list[str], what: str) -> Iterator[Parses]:
+        new = sorted(set(captions) - self._parses.keys())
+        with waiting(f"Parsing {len(new):,} {what} for SPICE", len(new)) as show:
+            for start in range(0, len(new), BATCH):
+                batch = new[start : start + BATCH]
+                yield dict(zip(batch, self.call("parse", batch), strict=True))
+                show(start + len(batch))
 
 
-def _check_lengths(captions: Iterable[str]) -> None:
-    for caption in captions:
-        if (words := len(caption.split())) > MAX_WORDS:
+def _stored(path: Path) -> Parses:
+    try:
+        return TypeAdapter(Parses).validate_json(path.read_bytes()) if path.exists() else {}
+    except ValidationError:
+        path.replace(path.with_suffix(".damaged"))
+        console.print(f"{path} was damaged, so SPICE parses the references again.")
+        return {}
+
+
+def _check_lengths(clips: list[list[str]], names: list[str], what: str) -> None:
+    for name, captions in zip(names, clips, strict=True):
+        if (words := max(len(caption.split()) for caption in captions)) > MAX_WORDS:
             raise InputError(
-                f"SPICE takes captions of up to {MAX_WORDS} words, and {caption[:60]!r}... has "
-                f"{words}. Shorten it, or leave out spice and spider."
+                f"SPICE takes captions of up to {MAX_WORDS} words, and {what} of clip {name} has "
+                f"{words}. Shorten it."
             )

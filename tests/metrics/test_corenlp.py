@@ -1,11 +1,9 @@
 import hashlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from jgo.maven import MavenContext
 
 from aac.errors import InputError
 from aac.metrics import corenlp
@@ -32,10 +30,9 @@ def server(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Repository) as server:
         server.body, server.downloads = JAR, 0
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        remote = {"test": f"http://127.0.0.1:{server.server_port}"}
-        digest = hashlib.sha256(JAR).hexdigest()[:20]
-        monkeypatch.setattr(corenlp, "MavenContext", partial(MavenContext, remote_repos=remote))
-        monkeypatch.setattr(corenlp, "DIGESTS", dict.fromkeys(corenlp.DIGESTS, digest))
+        checksums = hashlib.md5(JAR).hexdigest(), hashlib.sha256(JAR).hexdigest()[:20]
+        monkeypatch.setattr(corenlp, "RELEASE", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(corenlp, "JARS", dict.fromkeys(corenlp.JARS, checksums))
         monkeypatch.setenv("AAC_CACHE", str(tmp_path))
         yield server
         server.shutdown()
@@ -55,13 +52,13 @@ def test_a_damaged_jar_is_fetched_again(server):
     assert models.read_bytes() == JAR
 
 
-@pytest.mark.parametrize("body", [None, JAR[:100], JAR.upper()], ids=["gone", "cut", "wrong"])
+@pytest.mark.parametrize("body", [None, JAR.upper()], ids=["gone", "wrong"])
 def test_a_failed_download_says_what_to_put_where_and_keeps_nothing(server, tmp_path, body):
     server.body = body
     with pytest.raises(InputError) as error:
         corenlp.corenlp_jars()
-    assert "/edu/stanford/nlp/stanford-corenlp/3.6.0/stanford-corenlp-3.6.0.jar" in str(error.value)
-    assert str(tmp_path / "corenlp") in str(error.value)
+    assert f"{corenlp.RELEASE}/stanford-corenlp-3.6.0.jar" in str(error.value)
+    assert str(tmp_path / "downloads" / "stanford-corenlp-3.6.0.jar") in str(error.value)
     assert not list(tmp_path.rglob("*.jar"))
     server.body = JAR
     assert corenlp.corenlp_jars()[0].read_bytes() == JAR

@@ -15,12 +15,6 @@ REFERENCES = [["A dog barks."], ["Rain falls."]]
 CANDIDATES = ["a dog barks", "rain falls"]
 
 
-@pytest.fixture(autouse=True)
-def no_loaded_models():
-    yield
-    fense._metric.cache_clear()
-
-
 @pytest.fixture
 def stand_ins(monkeypatch, tmp_path):
     """Installs the models, with a detector that finds an error in every caption or in none."""
@@ -35,10 +29,10 @@ def stand_ins(monkeypatch, tmp_path):
         state = fer.BERTFlatClassifier(folder, 6).state_dict()
         state["clf.bias"].fill_(100 if errors else -100)
         state["encoder.embeddings.position_ids"] = torch.arange(512)
-        path = tmp_path / f"{fer.DEFAULT_FER_MODEL}.ckpt"
+        path = tmp_path / fense.DETECTOR
         torch.save({"model_type": folder, "num_classes": 6, "state_dict": state}, path)
-        source = (path.as_uri(), hashlib.sha256(path.read_bytes()).hexdigest())
-        monkeypatch.setitem(fer._PRETRAIN_ECHECKERS_DICT, fer.DEFAULT_FER_MODEL, source)
+        monkeypatch.setattr(fense, "DETECTOR_URL", path.as_uri())
+        monkeypatch.setattr(fense, "DETECTOR_SHA256", hashlib.sha256(path.read_bytes()).hexdigest())
         monkeypatch.setenv("FENSE_DATA", str(tmp_path))
         monkeypatch.setattr(fense, "SENTENCE_MODEL", folder)
 
@@ -57,5 +51,5 @@ def test_a_fluency_error_costs_nine_tenths_of_the_score(stand_ins, errors, kept)
 
 def test_models_that_cannot_be_had_are_named_before_any_scoring(monkeypatch, tmp_path):
     monkeypatch.setattr(fense, "SENTENCE_MODEL", str(tmp_path / "absent"))
-    with pytest.raises(InputError, match=r"fense and spider_fl need .*absent"):
+    with pytest.raises(InputError, match=r"Cannot score fense. The model .*absent"):
         Scorer(REFERENCES).prepare(["fense"])

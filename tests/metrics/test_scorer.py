@@ -11,7 +11,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from aac.errors import InputError
 from aac.metrics import EXTRAS, METRICS, Scorer, floor, unavailable, versions
-from aac.metrics.constant import constant_scores
+from aac.metrics.ngrams import NGrams
 
 BLEU = ["bleu_1", "bleu_2", "bleu_3", "bleu_4"]
 WITHOUT_JAVA = [*BLEU, "rouge_l", "cider_d"]
@@ -74,7 +74,7 @@ def test_bleu_terms_are_the_jackknife_of_rescoring_without_each_clip(system):
 def test_the_floor_is_the_best_caption_by_brute_force(theirs, pool):
     scorer = Scorer(theirs)
     scores = [scorer.score([c] * len(theirs), ["cider_d"])["cider_d"].corpus for c in pool]
-    assert constant_scores(theirs, pool) == pytest.approx(scores)
+    assert NGrams(pool, theirs).constant_cider() == pytest.approx(scores)
     assert scores[pool.index(floor(theirs, pool))] == pytest.approx(max(scores))
 
 
@@ -129,17 +129,18 @@ def test_a_java_that_will_not_do_is_named(no_java, tmp_path, report, reason):
 def test_versions_name_each_program_behind_a_metric():
     assert versions(["meteor", "spider"]) == {
         "meteor": "METEOR 1.5",
-        "spider": "aac-metrics 0.5.4 and SPICE 1.0 with CoreNLP 3.6.0",
+        "spider": "aac-ablations (tested against aac-metrics 0.5.4) "
+        "and SPICE 1.0 with CoreNLP 3.6.0",
     }
 
 
 def test_heavy_libraries_load_only_when_needed():
     script = """
 import sys
-from aac.metrics import METRICS, Scorer, unavailable, versions
-unavailable(METRICS), versions(METRICS)
-assert not {"numpy", "torch"} & sys.modules.keys()
+from aac.metrics import EXTRAS, METRICS, Scorer, unavailable, versions
+unavailable(METRICS + EXTRAS), versions(METRICS + EXTRAS)
+assert not {"numpy", "scipy", "torch"} & sys.modules.keys()
 Scorer([["rain"], ["wind"]]).score(["rain", ""], ["bleu_4", "rouge_l", "cider_d"])
-assert not {"aac_metrics", "torchmetrics", "transformers"} & sys.modules.keys()
+assert not {"aac_metrics", "torch"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
