@@ -2,11 +2,13 @@
 
 import re
 import shutil
-import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from aac.data import audio
 from aac.data.corpus import SPLITS, Clip, Corpus
 from aac.data.download import download_path, fetch
 from aac.data.folders import build
@@ -14,6 +16,7 @@ from aac.data.layouts import Entry
 from aac.data.names import stem
 from aac.errors import InputError
 from aac.files import cache_folder, digest
+from aac.progress import console
 
 RECORD = "https://zenodo.org/record/4783391"
 FILES = {
@@ -29,6 +32,16 @@ FINGERPRINTS = {
     "validation": "23205a89acd8f678ac2e",
     "evaluation": "a3083187644f4f6cf7f4",
 }
+SECONDS = (15, 30)
+"""The shortest and the longest clip."""
+LOUDEST_SECOND = {
+    "01 barreau bunker original.wav": 13,
+    "01 hospital elevator with computer voice.wav": 13,
+    "Flipping Pages.wav": 7,
+}
+"""Which of its first 15 seconds is loudest, for three evaluation clips. Resampling, lossy coding
+and a change of level leave this as it is."""
+FOLDER = "clotho-v2.1"
 TERMS = (
     "Clotho is by K. Drossos, S. Lipping and T. Virtanen, Tampere University. Its captions are for "
     "non-commercial use with attribution, and each recording keeps its own Freesound licence. "
@@ -38,14 +51,39 @@ TERMS = (
 
 def clotho_folder() -> Path:
     """The corpus in the cache, downloaded and unpacked if it is not there yet."""
-    folder = cache_folder() / "clotho-v2.1"
+    folder = cache_folder() / FOLDER
     build(folder, _fill)
     return folder
 
 
+def is_downloaded() -> bool:
+    return any((cache_folder() / FOLDER).glob("*"))
+
+
 def is_full_clotho(corpus: Corpus) -> bool:
     """Whether the evaluation split is the whole official one, which published figures are for."""
+    return has_clotho_captions(corpus) and not audio_mismatch(corpus)
+
+
+def has_clotho_captions(corpus: Corpus) -> bool:
+    """Whether the evaluation split has all the official names and captions, and no others."""
     return fingerprint(corpus.splits["evaluation"]) == FINGERPRINTS["evaluation"]
+
+
+def audio_mismatch(corpus: Corpus) -> str:
+    """For a corpus with Clotho's captions: a sentence on why its audio is not Clotho's, or ""."""
+    clips = corpus.splits["evaluation"]
+    shortest, longest = SECONDS
+    if odd := [clip for clip in clips if not shortest - 0.5 <= clip.seconds <= longest + 0.5]:
+        return (
+            f"The audio is not Clotho's: {len(odd):,} of the {len(clips):,} evaluation clips do "
+            f"not last {shortest} to {longest} s ({odd[0].name} lasts {odd[0].seconds:.1f} s)."
+        )
+    known = {_key(name): second for name, second in LOUDEST_SECOND.items()}
+    for clip in clips:
+        if _key(clip.name) in known and _loudest_second(clip.path) != known[_key(clip.name)]:
+            return f"The audio is not Clotho's: {clip.name} is not the official recording."
+    return ""
 
 
 def is_official(entries: Sequence[Entry]) -> bool:
@@ -60,24 +98,28 @@ def fingerprint(clips: Iterable[Clip | Entry]) -> str:
     """A hash of names and captions that ignores order, folders, case, spacing and punctuation."""
     letters = partial(re.compile(r"\W+").sub, "")
     return digest(
-        sorted(
-            (stem(clip.name).rpartition("/")[2], sorted(letters(c.lower()) for c in clip.captions))
-            for clip in clips
-        )
+        sorted((_key(c.name), sorted(letters(text.lower()) for text in c.captions)) for c in clips)
     )
 
 
-def _fill(folder: Path) -> None:
-    import py7zr
+def _key(name: str) -> str:
+    return stem(name).rpartition("/")[2]
 
-    print(TERMS, file=sys.stderr)
-    for path in [_fetch(name) for name in FILES]:
+
+def _loudest_second(path: Path, rate: int = 2000) -> int:
+    power = np.square(audio.read(path, rate)[: SECONDS[0] * rate])
+    return int(np.add.reduceat(power, range(0, len(power), rate)).argmax())
+
+
+def _fill(folder: Path) -> None:
+    from aac.data.unpack import unpack
+
+    console.print(TERMS)
+    paths = [_fetch(name) for name in FILES]
+    unpack([path for path in paths if path.suffix == ".7z"], folder, "Unpacking Clotho")
+    for path in paths:
         if path.suffix == ".csv":
             shutil.copyfile(path, folder / path.name)
-        else:
-            print(f"Unpacking {path.name}", file=sys.stderr)
-            with py7zr.SevenZipFile(path) as archive:
-                archive.extractall(folder)
 
 
 def _fetch(name: str) -> Path:

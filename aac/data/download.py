@@ -1,15 +1,13 @@
 """Published files, fetched once into a cache that all of a user's studies share."""
 
 import hashlib
-import sys
 from pathlib import Path
 
 from filelock import FileLock
 
 from aac.errors import InputError
 from aac.files import cache_folder, read_json, write_json
-
-ATTEMPTS = 5
+from aac.progress import bars, console, waiting
 
 
 def download_path(name: str) -> Path:
@@ -17,67 +15,64 @@ def download_path(name: str) -> Path:
     return cache_folder() / "downloads" / name
 
 
-def fetch(url: str, name: str, md5: str) -> Path:
-    """The file with this checksum, downloaded unless it is already there."""
+def fetch(url: str, name: str, checksum: str) -> Path:
+    """The file with this checksum, which is an md5 or "sha256:...". It is downloaded only once."""
     path = download_path(name)
-    if _verified(path, md5):
+    if _verified(path, checksum):
         return path
-    path.parent.mkdir(exist_ok=True)
-    with FileLock(path.with_name(f".{name}.lock")):
-        if _verified(path, md5):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    with waiting(f"Waiting for another process to download {name}"):
+        held = lock.acquire()
+    with held:
+        if _verified(path, checksum):
             return path
-        if not (path.exists() and _md5(path) == md5):
-            part = path.with_name(f".{name}.part")
-            if fault := _download(url, part, name, md5):
+        if not (path.exists() and _matches(path, name, checksum)):
+            part = path.with_name(f".{path.name}.part")
+            if fault := _download(url, part, name, checksum):
                 wrong = " The file that is there now is cut off or wrong." if path.exists() else ""
                 raise InputError(
                     f"Cannot download {name}: {fault}. Run again, or get it from {url} "
-                    f"(md5 {md5}) and save it as {path}.{wrong}"
+                    f"({' '.join(_split(checksum))}) and save it as {path}.{wrong}"
                 )
             part.replace(path)
-        write_json(_receipt(path), _state(path, md5))
+        write_json(_receipt(path), _state(path, checksum))
     return path
 
 
-def _download(url: str, part: Path, name: str, md5: str) -> str | None:
-    """Complete `part`, from where any earlier attempt stopped. Returns what went wrong."""
-    import pooch
-    import requests
+def _download(url: str, part: Path, name: str, checksum: str) -> str | None:
+    """Complete `part` and check it. Returns what went wrong."""
+    from aac.data.transfer import transfer
 
-    print(f"Downloading {name} from {url}", file=sys.stderr)
+    console.print(f"Downloading {name} from {url}")
     part.touch()
-    for _ in range(ATTEMPTS):
-        had = part.stat().st_size
-        headers = {"Range": f"bytes={had}-"} if had else {}
-        get = pooch.HTTPDownloader(sys.stderr.isatty(), chunk_size=1 << 16, headers=headers)
-        try:
-            with part.open("ab") as file:
-                get(url, file, None)
-        except requests.RequestException as error:
-            if part.stat().st_size > had:
-                continue
-            if error.response is None:
-                return "the server cannot be reached or stopped answering"
-            if error.response.status_code != 416:  # 416: there is nothing past what we have.
-                return f"the server answered {error.response.status_code} {error.response.reason}"
-        except OSError as error:
-            return str(error.strerror).lower()
-        if (found := _md5(part)) == md5:
+    # If an earlier run left the start of the file, that start may be what is wrong.
+    for _ in range(2 if part.stat().st_size else 1):
+        if fault := transfer(url, part, name):
+            return fault
+        if _matches(part, name, checksum):
             return None
         part.write_bytes(b"")
-        if not had:  # Otherwise the old part may be at fault, or a server that ignores ranges.
-            return f"its checksum is wrong (md5 {found})"
-    return "the connection keeps breaking"
+    return "its checksum is wrong"
 
 
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+def _matches(path: Path, name: str, checksum: str) -> bool:
+    algorithm, expected = _split(checksum)
+    with bars() as progress, progress.open(path, "rb", description=f"Checking {name}") as file:
+        found = hashlib.new(algorithm, usedforsecurity=False)
+        while block := file.read(2**20):
+            found.update(block)
+    return found.hexdigest() == expected
 
 
-def _verified(path: Path, md5: str) -> bool:
+def _split(checksum: str) -> tuple[str, str]:
+    algorithm, _, value = checksum.rpartition(":")
+    return algorithm or "md5", value
+
+
+def _verified(path: Path, checksum: str) -> bool:
     try:
-        return read_json(_receipt(path)) == _state(path, md5)
+        return read_json(_receipt(path)) == _state(path, checksum)
     except (OSError, ValueError):
         return False
 
@@ -86,6 +81,6 @@ def _receipt(path: Path) -> Path:
     return path.with_name(f".{path.name}.verified")
 
 
-def _state(path: Path, md5: str) -> list[str | int]:
+def _state(path: Path, checksum: str) -> list[str | int]:
     status = path.stat()
-    return [md5, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return [checksum, status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -30,14 +30,23 @@ def record():
 
 @pytest.fixture
 def server(monkeypatch):
-    """Serves `files` on loopback. `cuts` holds the bytes after which the next answers break off."""
-    state = SimpleNamespace(files={}, cuts=[], ranges=True, asked=[])
+    """Serves `files` on loopback. `cuts` holds the bytes after which the next answers break off,
+    and `refusals` the status and headers of the next answers. Pauses are recorded, not waited."""
+    state = SimpleNamespace(files={}, cuts=[], refusals=[], ranges=True, asked=[], pauses=[])
+    monkeypatch.setattr("aac.data.transfer.sleep", state.pauses.append)
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             name, wanted = self.path.rpartition("/")[2], self.headers["Range"]
             start = int(wanted[6:-1]) if wanted and state.ranges else 0
             state.asked.append((name, start))
+            state.headers = self.headers
+            if state.refusals:
+                status, headers = state.refusals.pop(0)
+                self.send_response(status)
+                for header in headers.items():
+                    self.send_header(*header)
+                return self.end_headers()
             if name not in state.files:
                 return self.send_error(404)
             if not (body := state.files[name][start:]):

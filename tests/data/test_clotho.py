@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import py7zr
 import pytest
+from rich.progress import Progress
+from scipy.io import wavfile
 
-from aac.data import clotho
+from aac.data import audio, clotho
 from aac.data.corpus import SPLITS, Clip, Corpus
 from aac.data.load import inspect, load
 from aac.data.tables import read_references
@@ -42,8 +44,9 @@ def small(publish):
 
 
 def test_clotho_is_fetched_unpacked_and_then_needs_no_archives(small, server, cache, capsys):
+    assert not clotho.is_downloaded()
     corpus = load("clotho")
-    assert corpus.name == "clotho"
+    assert corpus.name == "clotho" and clotho.is_downloaded()
     assert [[clip.name for clip in corpus.splits[split]] for split in SPLITS] == [NAMES] * 3
     assert "non-commercial" in capsys.readouterr().err
     assert not clotho.is_full_clotho(corpus)
@@ -64,7 +67,7 @@ def test_a_truncated_archive_is_refused_and_the_next_run_fetches_only_that(small
 
 
 def test_a_full_disk_while_unpacking_leaves_no_half_corpus(small, monkeypatch, cache):
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
@@ -81,12 +84,12 @@ def test_offline_one_error_names_all_six_files(small, server):
     assert all(name in problem for name in server.files)
 
 
-def test_only_the_whole_official_evaluation_split_is_full_clotho(shared):
+def test_only_the_whole_official_evaluation_split_has_clothos_captions(shared):
     references = read_references(shared / "data/clotho-csv/clotho_captions_evaluation.csv")
     clips = [Clip(name, shared, captions, "", 1) for name, captions in references.items()]
 
     def full(clips):
-        return clotho.is_full_clotho(Corpus("mine", {"evaluation": tuple(clips)}))
+        return clotho.has_clotho_captions(Corpus("mine", {"evaluation": tuple(clips)}))
 
     assert full(clips)
     assert full(
@@ -94,6 +97,35 @@ def test_only_the_whole_official_evaluation_split_is_full_clotho(shared):
     )
     assert not full(clips[1:])
     assert not full([replace(clips[0], captions=clips[0].captions[1:]), *clips[1:]])
+
+
+def test_clothos_captions_on_other_audio_are_not_clotho(shared, record, tmp_path):
+    references = read_references(shared / "data/clotho-csv/clotho_captions_evaluation.csv")
+    official = shared / "data/clotho-sample/evaluation"
+
+    def corpus(folder, seconds=20):
+        clips = (
+            Clip(name, folder / name, texts, "", seconds) for name, texts in references.items()
+        )
+        return Corpus("mine", {"evaluation": tuple(clips)})
+
+    for name in clotho.LOUDEST_SECOND:
+        record(tmp_path / "noise" / name, seconds=20)
+        wavfile.write(tmp_path / name, 16000, audio.read(official / name, 16000) / 4)
+    assert clotho.is_full_clotho(corpus(official))
+    assert clotho.is_full_clotho(corpus(tmp_path)), "a quieter copy at 16 kHz is still Clotho"
+    assert not clotho.is_full_clotho(corpus(official, seconds=10))
+    assert not clotho.is_full_clotho(corpus(tmp_path / "noise"))
+    assert "is not the official recording" in clotho.audio_mismatch(corpus(tmp_path / "noise"))
+
+
+def test_downloading_checking_and_unpacking_each_show_how_much_is_done(small, monkeypatch):
+    shown = []
+    stop = Progress.stop
+    monkeypatch.setattr(Progress, "stop", lambda bars: (shown.extend(bars.tasks), stop(bars)))
+    clotho.clotho_folder()
+    finished = [task.description.split()[0] for task in shown if task.percentage == 100]
+    assert finished == ["Downloading", "Checking"] * 6 + ["Unpacking"]
 
 
 @pytest.mark.slow
@@ -106,4 +138,5 @@ def test_the_official_captions_load_whole_even_if_their_audio_repeats(shared, pu
     corpus, problems, (warning,) = inspect("clotho")
     assert ([len(corpus.splits[split]) for split in SPLITS], problems) == ([3839, 1045, 1045], [])
     assert "Santa Motor.wav" in warning
-    assert clotho.is_full_clotho(corpus)
+    assert clotho.has_clotho_captions(corpus) and not clotho.is_full_clotho(corpus)
+    assert "1,045 of the 1,045 evaluation clips do not last" in clotho.audio_mismatch(corpus)
