@@ -1,20 +1,26 @@
-# DATA=demo|clotho|DIR picks the corpus, ARGS="..." passes options to `ablations`, and
-# PYTHON=python uses an environment of your own (after `pip install .`) in place of .venv.
+# DATA=demo|clotho|DIR picks the corpus, and ARGS="..." passes options to `ablations`.
+# PYTHON=python uses your own environment in place of .venv, and TORCH=... picks a build of torch.
+# docs/install.md explains both.
 DATA ?= demo
 ARGS ?=
+TORCH ?=
 BOOTSTRAP ?= python3
+
+# A folder's name may hold a $, which make must not expand.
+override DATA := $(value DATA)
 
 ifeq ($(origin PYTHON),command line)
 RUNTIME :=
 DEVELOPMENT :=
+INSTALL = @"$(PYTHON)" install.py --torch "$(TORCH)"
 else
 PYTHON := $(if $(filter Windows_NT,$(OS)),.venv/Scripts/python,.venv/bin/python)
 RUNTIME := .venv/.runtime
 DEVELOPMENT := .venv/.development
+INSTALL = @$(BOOTSTRAP) install.py --torch "$(TORCH)" --venv .venv
 endif
 
 ABLATIONS = @"$(PYTHON)" -m ablations
-INSTALL = "$(PYTHON)" -m uv pip install --python "$(PYTHON)" --quiet --compile-bytecode -c constraints.txt
 CORPUS = --data '$(subst ','\'',$(DATA))'
 STUDIES := $(patsubst studies/%.toml,study-%,$(filter-out %/search.toml,$(wildcard studies/*.toml)))
 
@@ -51,20 +57,18 @@ bench: $(DEVELOPMENT)
 docs: $(RUNTIME)
 	"$(PYTHON)" -m ablations.study.reference > docs/settings.md
 
-install: $(RUNTIME)
+install:
+	$(INSTALL)
+	$(if $(RUNTIME),@touch $(RUNTIME))
 
 lock: $(RUNTIME)
 	"$(PYTHON)" -m uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--quiet --no-header --no-annotate --output-file constraints.txt
 
 .venv/.runtime: pyproject.toml constraints.txt
-	@$(BOOTSTRAP) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: pass BOOTSTRAP=python3.11")'
-	@echo "Installing into .venv; this takes a minute or two, once."
-	@$(BOOTSTRAP) -m venv .venv
-	@"$(PYTHON)" -m pip install --quiet --disable-pip-version-check -c constraints.txt uv
-	@$(INSTALL) -e .
+	$(INSTALL)
 	@touch $@
 
-.venv/.development: .venv/.runtime
-	@$(INSTALL) -e ".[dev,postgres]"
-	@touch $@
+.venv/.development: pyproject.toml constraints.txt
+	$(INSTALL) --extras dev,postgres
+	@touch $@ $(RUNTIME)
