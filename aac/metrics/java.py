@@ -14,7 +14,11 @@ from typing import Any
 
 from aac.errors import InputError
 from aac.parts.metric import Metric, References
+from aac.runtime.limits import memory
 
+LARGEST_HEAP = 8 * 2**30
+LEAN = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
+"""Each malloc arena and BLAS thread reserves address space, which `ulimit -v` counts."""
 OLDEST_JAVA = 11
 ADVICE = (
     f"Install Java {OLDEST_JAVA} or newer (a JRE is enough) and put it on PATH or in JAVA_HOME."
@@ -38,11 +42,12 @@ def java_home() -> str:
 
 def _properties(java: str) -> dict[str, str]:
     try:
-        command = [java, "-XshowSettings:properties", "-version"]
-        report = subprocess.run(command, capture_output=True, text=True, errors="replace").stderr
+        small = ["-Xmx16m", "-XX:CompressedClassSpaceSize=16m"]  # to start under `ulimit -v`
+        command = [java, *small, "-XshowSettings:properties", "-version"]
+        report = subprocess.run(command, capture_output=True, env=os.environ | LEAN).stderr
     except OSError:
         return {}
-    return dict(re.findall(r"^\s+(\S+) = (.*)$", report, re.MULTILINE))
+    return dict(re.findall(r"^\s+(\S+) = (.*?)\r?$", report.decode(errors="replace"), re.MULTILINE))
 
 
 def shipped(path: str) -> Path:
@@ -95,22 +100,23 @@ class Jvm:
         self._home = java_home()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         server = Path(__file__).with_name("jvm_server.py")
-        # Each malloc arena and BLAS thread reserves address space, which `ulimit -v` counts.
-        lean = {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
+        heap = min(LARGEST_HEAP, memory() // 2)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", server, str(os.getpid()), self._program, *self._jars],
+            [sys.executable, "-P", server, str(os.getpid()), str(heap), self._program, *self._jars],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | lean | {"JAVA_HOME": self._home},
+            env=os.environ | LEAN | {"JAVA_HOME": self._home},
             text=True,
         )
         return self._process
 
     def _failure(self, status: int) -> InputError:
         self._log.seek(0)
-        last = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        log = self._log.read().decode(errors="replace").strip()
+        if re.search("insufficient memory|OutOfMemory|enough space", log):
+            log = "Java ran out of memory. Allow this job at least 3 GB."
         return InputError(
             f"{self._program.upper()} stopped with status {status} on the Java in {self._home}. "
-            + "".join(last)
+            + log.rpartition("\n")[2]
         )

@@ -1,4 +1,4 @@
-"""The child process in which METEOR or SPICE runs: `jvm_server.py PARENT PROGRAM JAR...`.
+"""The child process in which METEOR or SPICE runs: `jvm_server.py PARENT HEAP PROGRAM JAR...`.
 
 Each line of input is a JSON list of a method and its arguments, and gets one line of JSON back.
 Calling the programs' classes, not their command lines, keeps them loaded between calls. It also
@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 import threading
 from typing import Any
 
@@ -17,13 +18,13 @@ import psutil
 from jpype import JClass
 
 OPTIONS = (
-    "-XX:MaxRAMPercentage=60",  # Java applies this to a cgroup's limit, and also obeys `ulimit -v`
-    "-XX:ErgoHeapSizeLimit=8g",
+    "-XX:MaxRAMPercentage=50",  # unlike -Xmx, this lets Java shrink the heap to fit `ulimit -v`
     "-XX:CompressedClassSpaceSize=64m",  # the default reserves 1 GB of address space
     "-Xmn400m",  # or the heap grows to hold the parser's garbage
     "-Xrs",  # signals are for the parent to act on
     "-XX:+UseParallelGC",
     "-XX:+ExitOnOutOfMemoryError",  # CoreNLP would carry on with a made-up parse
+    f"-XX:ErrorFile={tempfile.gettempdir()}/hs_err_pid%p.log",  # not in the working folder
     "-Duser.language=en",  # both programs change letter case by the locale's rules
     "-Duser.country=US",
     "-Dfile.encoding=UTF-8",
@@ -115,12 +116,12 @@ def _end_with(parent: psutil.Process) -> None:
     os._exit(0)
 
 
-def main(parent: str, name: str, *jars: str) -> None:
+def main(parent: str, heap: str, name: str, *jars: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever Java prints goes to the log
     threading.Thread(target=_end_with, args=[psutil.Process(int(parent))], daemon=True).start()
-    jpype.startJVM(*OPTIONS, classpath=jars, interrupt=False)
+    jpype.startJVM(*OPTIONS, f"-XX:ErgoHeapSizeLimit={heap}", classpath=jars, interrupt=False)
     program = {"java": Java, "meteor": Meteor, "spice": Spice}[name]()
     for line in sys.stdin:
         method, *arguments = json.loads(line)

@@ -15,6 +15,13 @@ pytestmark = pytest.mark.slow
 
 JAVA = ["meteor", "spice", "spider"]
 REFERENCES = [["A dog barks."], ["Rain falls.", "Rain\nfalls |||"], ["A café door"]]
+KNOWN = [  # A candidate and its two references, which match by word, stem, synonym or not at all.
+    ("a dog barks at the gate", "a dog barks at the gate", "an animal is loud"),
+    ("dogs barked near a road", "a dog barks near the road", "traffic passes"),
+    ("a large automobile starts", "a big car starts up", "an engine begins to run"),
+    ("on the roof rain falls", "rain falls on the roof", "a lot of water is dripping"),
+    ("wind", "somebody types quickly", "keys click"),
+]
 
 
 def jvms(parent=None):
@@ -70,6 +77,27 @@ def test_no_caption_is_parsed_twice_nor_references_again_by_a_later_scorer(fresh
     with Scorer(REFERENCES) as scorer:
         assert scorer.score(candidates, ["spice"]) == first
     assert parsed == ["a dog howls"]
+
+
+def test_meteor_gives_the_values_of_its_own_command_line():
+    """From `java -jar meteor-1.5.jar candidates.txt references.txt -l en -norm -r 2`."""
+    candidates, *references = zip(*KNOWN, strict=True)
+    with Scorer(list(zip(*references, strict=True))) as scorer:
+        found = scorer.score(candidates, ["meteor"])["meteor"]
+    clips = [1.0, 0.35073504179020343, 0.44225882621313817, 0.5004680755588762, 0.0]
+    assert found.clips == pytest.approx(clips, abs=1e-12)
+    assert found.corpus == pytest.approx(0.40150683696096634, abs=1e-12)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+def test_java_fits_in_a_limited_address_space():
+    script = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (3 * 2**30, 3 * 2**30))
+from aac.metrics import Scorer
+assert Scorer([["a dog barks"]]).score(["a dog barks"], ["spice"])["spice"].corpus == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_jvm_that_dies_is_reported_and_replaced():

@@ -10,8 +10,9 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from aac.errors import InputError
-from aac.metrics import EXTRAS, METRICS, Scorer, floor, unavailable, versions
+from aac.metrics import EXTRAS, METRICS, Scorer, caption_statistics, floor, unavailable, versions
 from aac.metrics.ngrams import NGrams
+from aac.text import tokenize
 
 BLEU = ["bleu_1", "bleu_2", "bleu_3", "bleu_4"]
 WITHOUT_JAVA = [*BLEU, "rouge_l", "cider_d"]
@@ -55,6 +56,47 @@ def test_uneven_references_and_empty_candidates_score_as_in_pycocoevalcap(system
     for found, (corpus, clips) in zip(score(system, WITHOUT_JAVA).values(), expected, strict=True):
         assert found.corpus == pytest.approx(corpus)
         assert found.clips == pytest.approx(list(clips))
+
+
+@pytest.mark.slow
+@given(systems)
+def test_scores_equal_those_of_aac_metrics(system):
+    assert_as_in_aac_metrics(*map(list, zip(*system, strict=True)))
+
+
+@pytest.mark.slow
+def test_scores_of_real_captions_equal_those_of_aac_metrics(published):
+    def tokens(captions):
+        return [" ".join(tokenize(caption)) for caption in captions]
+
+    assert_as_in_aac_metrics(tokens(published.candidates), list(map(tokens, published.references)))
+
+
+def assert_as_in_aac_metrics(candidates, theirs):
+    from aac_metrics import functional
+
+    for name, found in Scorer(theirs).score(candidates, WITHOUT_JAVA).items():
+        corpus, clips = getattr(functional, name)(candidates, theirs)
+        assert found.corpus == pytest.approx(corpus[name].item(), abs=1e-12)
+        assert found.clips == pytest.approx(clips[name].tolist(), abs=1e-12)
+
+
+@given(systems, captions(0))
+def test_a_clips_score_is_exactly_the_same_whatever_the_other_clips_get(system, other):
+    changed = [(f"new {other} words", system[0][1]), *system[1:]]
+    after = score(changed, WITHOUT_JAVA)
+    for name, before in score(system, WITHOUT_JAVA).items():
+        assert before.clips[1:] == after[name].clips[1:]
+
+
+def test_caption_statistics_count_tokens():
+    found = caption_statistics(["A dog barks.", "a DOG", "", "Rain, rain, rain"])
+    assert found == {"vocabulary_size": 4, "mean_length": 2}
+
+
+def test_caption_statistics_reproduce_the_published_ones(published):
+    expected = {"vocabulary_size": 636, "mean_length": 10.6478}
+    assert caption_statistics(published.candidates) == pytest.approx(expected, abs=5e-5)
 
 
 @given(systems)
