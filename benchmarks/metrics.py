@@ -48,7 +48,7 @@ def measure(every: int) -> Row:
 
 
 def distinct_runs(captions: list[str]) -> list[list[str]]:
-    """Each run swaps every caption's last word for another, so that runs share next to no parse."""
+    """Each run swaps every caption's last word for another, so that runs share few captions."""
     parts = [caption.rsplit(" ", 1) for caption in captions]
     endings = sorted({last for _, last in parts})
     return [
@@ -73,7 +73,7 @@ def one_scorer(runs: list[list[str]], references: list[list[str]], jars: list[Pa
 
 
 def cold_call(captions: list[str], references: list[list[str]], jars: list[Path]) -> None:
-    """pycocoevalcap's metrics, spared its tokeniser, as these captions are tokens already."""
+    """pycocoevalcap's metrics without its tokeniser, because these captions are already tokens."""
     theirs = dict(enumerate(references))
     candidates = {index: [caption] for index, caption in enumerate(captions)}
     Bleu(4).compute_score(theirs, candidates, verbose=0)

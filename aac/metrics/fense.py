@@ -1,10 +1,10 @@
 """FENSE (Zhou et al. 2022): similarity of sentences, with a penalty for fluency errors."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from aac.data.download import fetch
 from aac.errors import InputError
 from aac.parts.metric import Metric, References, Score
 
@@ -12,8 +12,7 @@ SENTENCE_MODEL = "sentence-transformers/paraphrase-TinyBERT-L6-v2"
 DETECTOR = "echecker_clotho_audiocaps_base.ckpt"
 DETECTOR_URL = f"https://github.com/blmoistawinde/fense/releases/download/V0.1/{DETECTOR}"
 DETECTOR_SHA256 = "1a719f090af70614bbdb9f9437530b7e133c48cfa4a58d964de0d47fc974a2fa"
-DEVICE = "cpu"
-"""The GPUs are busy with training."""
+DEVICE = "cpu"  # The GPUs are busy with training.
 PENALTY = 0.9
 """The share of its score that a caption with a fluency error loses."""
 
@@ -32,10 +31,10 @@ class SentenceSimilarity(Metric):
     program = Fense.program
 
     def prepare(self, references: References) -> None:
-        _load(references, _similarity, SENTENCE_MODEL)
+        references.keep(_similarity)
 
     def score(self, candidates: list[str], references: References, audio: list[Path]) -> Score:
-        _, clips = _load(references, _similarity, SENTENCE_MODEL)(candidates, references)
+        _, clips = references.keep(_similarity)(candidates, references)
         return Score.mean(clips["sbert_sim"])
 
 
@@ -46,10 +45,10 @@ class FluencyErrors(Metric):
     program = Fense.program
 
     def prepare(self, references: References) -> None:
-        _load(references, _detector, DETECTOR)
+        references.keep(_detector)
 
     def score(self, candidates: list[str], references: References, audio: list[Path]) -> Score:
-        _, clips = _load(references, _detector, DETECTOR)(candidates)
+        _, clips = references.keep(_detector)(candidates)
         return Score.mean(clips["fer"])
 
 
@@ -58,32 +57,23 @@ def penalized(score: Score, errors: Score) -> Score:
     return Score.mean(value * (1 - PENALTY * error) for value, error in pairs)
 
 
-def _load(references: References, build: Callable[[], Callable], model: str) -> Callable:
-    try:
-        return references.keep(build)
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"The model {model} could not be loaded ({cause}). Run again with a network."
-        ) from error
-
-
 def _similarity() -> Callable:
     from aac_metrics.functional.sbert_sim import sbert_sim
     from sentence_transformers import SentenceTransformer
 
-    model = SentenceTransformer(SENTENCE_MODEL, device=DEVICE)
+    try:
+        model = SentenceTransformer(SENTENCE_MODEL, device=DEVICE)
+    except OSError as error:
+        raise InputError(f"Cannot load {SENTENCE_MODEL}: {error}".splitlines()[0]) from error
     return partial(sbert_sim, sbert_model=model, device=DEVICE)
 
 
 def _detector() -> Callable:
-    """aac-metrics' own loader would keep a download that was cut off. The folder is the same."""
-    import pooch
+    """aac-metrics' own loader would keep a download that was cut off."""
     import torch
     from aac_metrics.functional.fer import BERTFlatClassifier, fer
 
-    folder = os.environ.get("FENSE_DATA", Path(torch.hub.get_dir(), "fense_data"))
-    path = pooch.retrieve(DETECTOR_URL, DETECTOR_SHA256, DETECTOR, folder, progressbar=True)
+    path = fetch(DETECTOR_URL, DETECTOR, f"sha256:{DETECTOR_SHA256}")
     saved = torch.load(path, map_location=DEVICE, weights_only=True)
     del saved["state_dict"]["encoder.embeddings.position_ids"]  # BERT no longer stores this.
     with torch.random.fork_rng(devices=[]):

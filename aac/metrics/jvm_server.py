@@ -1,8 +1,8 @@
 """The child process in which METEOR or SPICE runs: `jvm_server.py PARENT HEAP PROGRAM JAR...`.
 
 Each line of input is a JSON list of a method and its arguments, and gets one line of JSON back.
-Calling the programs' classes, not their command lines, keeps them loaded between calls. It also
-leaves out what fails on today's Java: SPICE's JavaScript printer and its native cache.
+It calls the programs' classes directly, so that they stay loaded between calls. This also avoids
+the two parts of SPICE that fail on recent Java: its JavaScript printer and its native cache.
 """
 
 import json
@@ -20,10 +20,10 @@ from jpype import JClass
 OPTIONS = (
     "-XX:MaxRAMPercentage=50",  # unlike -Xmx, this lets Java shrink the heap to fit `ulimit -v`
     "-XX:CompressedClassSpaceSize=64m",  # the default reserves 1 GB of address space
-    "-Xmn400m",  # or the heap grows to hold the parser's garbage
-    "-Xrs",  # signals are for the parent to act on
+    "-Xmn400m",  # without this, the heap grows to hold the parser's temporary objects
+    "-Xrs",  # the parent process handles signals
     "-XX:+UseParallelGC",
-    "-XX:+ExitOnOutOfMemoryError",  # CoreNLP would carry on with a made-up parse
+    "-XX:+ExitOnOutOfMemoryError",  # CoreNLP would otherwise continue with a wrong parse
     f"-XX:ErrorFile={tempfile.gettempdir()}/hs_err_pid%p.log",  # not in the working folder
     "-Duser.language=en",  # both programs change letter case by the locale's rules
     "-Duser.country=US",
@@ -64,7 +64,7 @@ class Spice:
         threads = min(MOST_THREADS, JClass("java.lang.Runtime").getRuntime().availableProcessors())
         self._parser = JClass("edu.anu.spice.SpiceParser")(None, threads, True)
         self._synonyms = _field(self._parser, "synonyms").get(self._parser)
-        # SPICE's own pipeline, less the named entities, which come last and which it never reads.
+        # This is SPICE's own pipeline without its last step, named entities, which it never reads.
         options = JClass("java.util.Properties")()
         options.putAll({"annotators": "tokenize,ssplit,parse,lemma", "threads": str(threads)})
         pipeline = JClass("edu.stanford.nlp.pipeline.StanfordCoreNLP")(options)

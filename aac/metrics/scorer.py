@@ -1,8 +1,7 @@
 """Scores many systems against one set of references, doing the shared work once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from contextlib import AbstractContextManager, nullcontext
-from math import isfinite
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
@@ -47,12 +46,7 @@ class Scorer:
 
     def prepare_all(self, metrics: Metrics) -> dict[str, str]:
         """Prepare as many of the metrics as possible, and give the cause for each of the rest."""
-
-        def prepare(name: str, part: Metric) -> None:
-            with _shown("Preparing", part):
-                part.prepare(self._references(name, part))
-
-        return failures(metrics, prepare)
+        return self._each("Preparing", metrics, lambda _, part, clips: part.prepare(clips))
 
     def score(self, candidates: Sequence[str], metrics: Metrics) -> dict[str, Score]:
         """Score one caption per clip, given in the order of the references."""
@@ -70,17 +64,14 @@ class Scorer:
         captions = self._one_each(map(_tokenized, candidates), "captions")
         scores = dict(known or {})
 
-        def compute(name: str, part: Metric) -> None:
-            references = self._references(name, part)
-            audio = list(self._audio) if part.listens else []
-            with _shown("Computing", part):
-                if part.needs:
-                    result = part.combine({need: scores[need] for need in part.needs})
-                else:
-                    result = part.score(list(captions), references, audio)
-                scores[name] = self._valid(name, result)
+        def compute(name: str, part: Metric, references: References) -> None:
+            if part.needs:
+                result = part.combine({need: scores[need] for need in part.needs})
+            else:
+                result = part.score(captions[:], references, self._audio[:] if part.listens else [])
+            scores[name] = Score.checked(result, name, self._names)
 
-        reasons = failures(metrics, compute, list(scores))
+        reasons = self._each("Computing", metrics, compute, *scores)
         return {name: scores[name] for name in metrics if name in scores}, reasons
 
     def close(self) -> None:
@@ -94,33 +85,19 @@ class Scorer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _references(self, name: str, part: Metric) -> References:
-        """Check that the metric can run, and give it a copy that other metrics do not see."""
-        if part.listens and not self._audio:
-            raise InputError(f"The metric {name} listens to the audio, and no audio was given.")
-        if part not in self._checked:
-            part.check()
-            self._checked.append(part)
-        return References(self._clips, self._names, self._kept)
+    def _each(self, verb: str, metrics: Metrics, action: Callable, *known: str) -> dict[str, str]:
+        """Run `action` for each metric that can run here, with its own copy of the references."""
 
-    def _valid(self, name: str, result: Iterable[float] | Score) -> Score:
-        if isinstance(result, Mapping | Set | str) or not isinstance(result, Iterable | Score):
-            raise InputError(
-                f"The metric {name} returned {result!r:.60}. Return a list with a number per clip."
-            )
+        def attempt(name: str, part: Metric) -> None:
+            if part.listens and not self._audio:
+                raise InputError(f"The metric {name} listens to the audio, and no audio was given.")
+            if part not in self._checked:
+                part.check()
+                self._checked.append(part)
+            with nullcontext() if part.quick or part.needs else waiting(f"{verb} {part.title}"):
+                action(name, part, References(self._clips, self._names, self._kept))
 
-        def finite(values: Iterable[float]) -> list[float]:
-            numbers = self._one_each(map(float, values), f"values from the metric {name}")
-            for clip, number in zip(self._names, numbers, strict=True):
-                if not isfinite(number):
-                    raise InputError(f"The metric {name} gave {number} for clip {clip}.")
-            return numbers
-
-        if not isinstance(result, Score):
-            return Score.mean(finite(result))
-        if not isfinite(result.corpus):
-            raise InputError(f"The metric {name} gave {result.corpus} for the corpus.")
-        return Score(float(result.corpus), finite(result.clips), finite(result.terms))
+        return failures(metrics, attempt, known)
 
     def _one_each(self, items: Iterable[Any], what: str) -> list[Any]:
         found = list(items)
@@ -146,10 +123,6 @@ def caption_statistics(captions: Iterable[str]) -> dict[str, float]:
     if not words:
         raise InputError("There are no captions. Give at least one.")
     return {"vocabulary_size": len(set().union(*words)), "mean_length": fmean(map(len, words))}
-
-
-def _shown(verb: str, part: Metric) -> AbstractContextManager:
-    return nullcontext() if part.quick or part.needs else waiting(f"{verb} {part.title}")
 
 
 def _tokenized(caption: str) -> str:

@@ -1,11 +1,13 @@
 """The contract that built-in metrics and users' metrics meet."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
+from math import isfinite
 from pathlib import Path
 from statistics import fmean
 from typing import Any, ClassVar, Self, TypeVar
 
+from aac.errors import InputError
 from aac.parts.base import Part
 
 T = TypeVar("T")
@@ -31,6 +33,30 @@ class Score:
         """The score of a metric that is a mean over clips."""
         values = [float(value) for value in clips]
         return cls(fmean(values), values, values)
+
+    @classmethod
+    def checked(cls, result: "Iterable[float] | Score", metric: str, clips: list[str]) -> Self:
+        """What a metric returned, which must be one finite number for each of these clips."""
+
+        def wrong(problem: str) -> InputError:
+            return InputError(f"The metric {metric} gave {problem}. Return one number per clip.")
+
+        def finite(values: Iterable[float]) -> list[float]:
+            if isinstance(values, Mapping | Set | str) or not isinstance(values, Iterable):
+                raise wrong(f"{values!r:.60}, which is not a list")
+            numbers = list(map(float, values))
+            if len(numbers) != len(clips):
+                raise wrong(f"{len(numbers)} values for {len(clips)} clips")
+            for clip, number in zip(clips, numbers, strict=True):
+                if not isfinite(number):
+                    raise wrong(f"{number} for clip {clip}")
+            return numbers
+
+        if not isinstance(result, Score):
+            return cls.mean(finite(result))
+        if not isfinite(result.corpus):
+            raise wrong(f"{result.corpus} for the corpus")
+        return cls(float(result.corpus), finite(result.clips), finite(result.terms))
 
 
 class References(list[list[str]]):
@@ -104,4 +130,7 @@ class Metric(Part):
 
     def computed_by(self) -> str:
         """What computes it, for the foot of a table."""
-        return self.kind if ":" in self.kind else self.program
+        own = type(self)
+        if own.__module__.startswith("aac.metrics."):
+            return self.program
+        return self.kind if ":" in self.kind else f"{own.__module__}:{own.__name__}"

@@ -1,7 +1,9 @@
 """Users' metrics, and what happens to the other metrics when one fails."""
 
+import re
 from importlib.metadata import version
 from math import inf, nan
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,6 +55,7 @@ def test_a_users_metric_has_settings_and_listens_to_the_audio(plugin, tmp_path):
 def test_a_users_metric_is_credited_to_its_import_path(plugin, name):
     found = metric(f"own_metrics:{name}")
     assert (found.title, found.computed_by()) == (name, f"own_metrics:{name}")
+    assert type(found)(kind="mine").computed_by() == f"own_metrics:{name}"
 
 
 def test_the_credits_name_the_versions_that_are_installed():
@@ -80,9 +83,9 @@ def test_a_metric_gets_tokens_and_cannot_change_them_for_other_metrics():
     [
         (lambda *_: [1, nan], "gave nan for clip rain.wav"),
         (lambda *_: Score(inf, [1, 1], [1, 1]), "gave inf for the corpus"),
-        (lambda *_: [1], "Got 1 values .* for 2 clips"),
-        (lambda *_: 0.5, "returned 0.5. Return a list"),
-        (lambda *_: {0: 0.5, 1: 0.5}, "Return a list"),
+        (lambda *_: [1], "gave 1 values for 2 clips"),
+        (lambda *_: 0.5, "gave 0.5, which is not a list"),
+        (lambda *_: {0: 0.5, 1: 0.5}, "not a list"),
         (lambda *_: ["good", "bad"], "could not convert"),
         (lambda *_: 1 / 0, r"ZeroDivisionError.*test_contract.py, line \d+"),
     ],
@@ -168,3 +171,10 @@ def test_a_long_caption_stops_only_spice_and_spider(monkeypatch, references, can
     assert list(scores) == ["cider_d"]
     assert reasons["spider"] == reasons["spice"]
     assert f"{whose} of clip rain.wav has 101" in reasons["spice"]
+
+
+def test_the_examples_in_the_docs_run(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text(encoding="utf-8")
+    for code in re.findall("```python\n(.*?)```", page, re.DOTALL):
+        exec(code, {"__name__": __name__})
+    assert capsys.readouterr().out.endswith("\n0.75\n")

@@ -30,9 +30,9 @@ def server(monkeypatch, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Repository) as server:
         server.body, server.downloads = JAR, 0
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        checksums = hashlib.md5(JAR).hexdigest(), hashlib.sha256(JAR).hexdigest()[:20]
+        sha256 = hashlib.sha256(JAR).hexdigest()
         monkeypatch.setattr(corenlp, "RELEASE", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(corenlp, "JARS", dict.fromkeys(corenlp.JARS, checksums))
+        monkeypatch.setattr(corenlp, "SHA256", dict.fromkeys(corenlp.SHA256, sha256))
         monkeypatch.setenv("AAC_CACHE", str(tmp_path))
         yield server
         server.shutdown()
@@ -43,6 +43,14 @@ def test_scorers_that_start_together_download_each_jar_once(server):
         found = list(pool.map(lambda _: corenlp.corenlp_jars(), range(3)))
     assert [jar.read_bytes() for jars in found for jar in jars] == [JAR] * 6
     assert server.downloads == 2
+
+
+def test_an_intact_jar_in_the_corenlp_folder_is_used_and_a_damaged_one_is_not(server, tmp_path):
+    (tmp_path / "corenlp").mkdir()
+    (tmp_path / "corenlp" / "stanford-corenlp-3.6.0.jar").write_bytes(JAR[:100])
+    (tmp_path / "corenlp" / "stanford-corenlp-3.6.0-models.jar").write_bytes(JAR)
+    assert [jar.read_bytes() for jar in corenlp.corenlp_jars()] == [JAR, JAR]
+    assert server.downloads == 1
 
 
 def test_a_damaged_jar_is_fetched_again(server):
