@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from aac.errors import InputError
 from aac.models.encoders.ast import CLASS_TOKENS, COLUMNS, ROWS, stretched
 from aac.models.encoders.checkpoints import assign, refuse_extras, translating
 from aac.models.encoders.contract import Encoder
@@ -31,13 +32,15 @@ def load(encoder: Encoder, path: Path) -> None:
             for name, tensor in file.items()
         }
         ours = layer_weights(state, len(encoder.blocks) - 1, HUB_LAYER, "layernorm")
-        ours |= {f"blocks.0.layers.0.{name}": value for name, value in _patches(state).items()}
+        ours |= {
+            f"blocks.0.layers.0.{name}": value for name, value in _patches(state, path).items()
+        }
     others = ["embeddings", "layernorm", "pooler", "classifier"]
     refuse_extras(state, [*layer_names(HUB_LAYER), *others], path)
     assign(encoder, ours, path)
 
 
-def _patches(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def _patches(state: dict[str, Tensor], path: Path) -> dict[str, Tensor]:
     kernel = state["embeddings.patch_embeddings.projection.weight"]
     positions = state["embeddings.position_embeddings"][0].float()
     tokens = [state["embeddings.cls_token"][0]]
@@ -45,6 +48,12 @@ def _patches(state: dict[str, Tensor]) -> dict[str, Tensor]:
         tokens.append(state["embeddings.distillation_token"][0])
     grid = positions[len(tokens) :].T
     if kernel.shape[1] == 1:
+        if grid.shape[1] != ROWS * COLUMNS:
+            raise InputError(
+                f"{path} was trained on another size of input. It has {grid.shape[1]:,} positions, "
+                f"and {ROWS * COLUMNS:,} are needed ({ROWS} x {COLUMNS} patches over 128 bins and "
+                "1,024 frames). Use a checkpoint for that size, such as the AudioSet one."
+            )
         grid = grid.unflatten(1, (ROWS, COLUMNS))
     else:  # From photographs, as Gong et al. do: the middle rows, stretched in time.
         side = math.isqrt(grid.shape[1])

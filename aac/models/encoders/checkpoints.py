@@ -1,11 +1,16 @@
 """Fetching weights from the Hugging Face hub, reading them and fitting them to an encoder."""
 
 import os
+import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -15,6 +20,10 @@ from aac.errors import InputError
 from aac.files import cache_folder
 
 HUB_FILE = "model.safetensors"
+WRAPPERS = ("model", "state_dict", "model_state_dict")
+"""The usual keys of the weights, where a file holds several sets of tensors."""
+PREFIX = re.compile(r"(module|model|base|base_model|backbone|net|network|encoder|audio_encoder)\.")
+"""What DataParallel or a user's own module puts before every name."""
 
 
 def from_hub(weights: Published) -> Path:
@@ -40,17 +49,90 @@ def from_hub(weights: Published) -> Path:
         ) from error
 
 
-def read(path: Path) -> dict[str, Tensor]:
-    """The tensors of a safetensors file or of a saved state dict. Runs no code from the file."""
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # Which one depends on where the file breaks off.
-        raise InputError(f"{path} is cut off, or is not a file of plain tensors.") from error
-    if not isinstance(state, dict) or not all(map(torch.is_tensor, state.values())):
-        raise InputError(f"{path} must hold a state dict: names and tensors, and nothing else.")
+def read(path: Path, expected: Collection[str] = ()) -> dict[str, Tensor]:
+    """The tensors of a checkpoint, without its wrapper and prefix. Runs no code from the file.
+
+    Given the `expected` names, it finds any prefix, and so an encoder inside a larger model.
+    """
+    state = _state_dict(_opened(path), path)
+    state = {name.replace("_orig_mod.", ""): tensor for name, tensor in state.items()}  # compiled
+    if expected:
+        prefix = _prefix(state, set(expected), path)
+        return {n.removeprefix(prefix): t for n, t in state.items() if n.startswith(prefix)}
+    while (found := PREFIX.match(min(state))) and all(n.startswith(found[0]) for n in state):
+        state = {name.removeprefix(found[0]): tensor for name, tensor in state.items()}
     return state
+
+
+def _opened(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            is_safetensors = file.read(9)[8:] == b"{"
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    try:
+        if is_safetensors:
+            return load_file(path)
+        with path.open("rb") as file, torch.serialization.safe_globals(_plain_data()):
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:  # The type depends on where the file breaks off.
+        if found := re.search(r"GLOBAL ([\w.]+)", str(error)):
+            raise InputError(
+                f"{path} holds a Python object ({found[1][:80]}), and loading it could run code. "
+                "Save only the weights: torch.save(model.state_dict(), path)."
+            ) from error
+        raise InputError(f"{path} is cut off, or is not a torch or safetensors file.") from error
+
+
+def _plain_data() -> list[Any]:
+    """What training scripts save beside the weights: NumPy's numbers, and their options."""
+    arrays = np._core.multiarray  # type: ignore[attr-defined]
+    makers = [arrays._reconstruct, arrays.scalar]
+    in_numpy_1 = [(maker, f"numpy.core.multiarray.{maker.__name__}") for maker in makers]
+    dtypes = {type(np.dtype(code)) for code in "?bhilqBHILQefdUS"}
+    return [Namespace, np.ndarray, np.dtype, *dtypes, *makers, *in_numpy_1]
+
+
+def _state_dict(saved: Any, path: Path) -> dict[str, Tensor]:
+    """The set of named tensors, at the top of the file or under one or two keys."""
+    found = dict(_tensor_sets(saved))
+    if len(found) > 1:  # A lone tensor beside the weights is a loss or a random state.
+        usual = [keys for keys in found if keys and set(keys) <= set(WRAPPERS)]
+        found = {keys: found[keys] for keys in usual or [k for k in found if len(found[k]) > 1]}
+    if len(found) > 1:
+        places = ", ".join(repr(".".join(keys)) for keys in list(found)[:5])
+        raise InputError(f"{path} holds several sets of weights ({places}). Save only one.")
+    if not found:
+        raise InputError(f"{path} holds no state dict, which maps names to tensors.")
+    return found.popitem()[1]
+
+
+def _tensor_sets(
+    saved: Any, keys: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], dict[str, Tensor]]]:
+    if isinstance(saved, dict) and len(keys) <= 2:
+        named = {name: value for name, value in saved.items() if isinstance(name, str)}
+        if tensors := {name: value for name, value in named.items() if torch.is_tensor(value)}:
+            yield keys, tensors
+        for name, value in named.items():
+            yield from _tensor_sets(value, (*keys, name))
+
+
+def _prefix(names: Iterable[str], expected: set[str], path: Path) -> str:
+    """The prefix under which most of the expected names are."""
+    counts = Counter(
+        name[: dot.end()]
+        for name in names
+        for dot in re.finditer(r"^|\.", name)
+        if name[dot.end() :] in expected
+    )
+    best = [prefix for prefix in counts if counts[prefix] == max(counts.values())]
+    if len(best) > 1 and "" not in best:
+        raise InputError(
+            f"{path} holds this encoder more than once, under {best[0]!r} and {best[1]!r}. "
+            "Save only one."
+        )
+    return min(best, default="")
 
 
 @contextmanager
@@ -60,6 +142,12 @@ def translating(path: Path) -> Iterator[dict[str, Tensor]]:
     try:
         yield state
     except KeyError as error:
+        ending = f".{error.args[0]}"
+        if longer := next((name for name in state if name.endswith(ending)), None):
+            raise InputError(
+                f"{path} has the prefix {longer.removesuffix(ending) + '.'!r} before its names. "
+                "Save the state dict of that part alone."
+            ) from error
         raise InputError(f"{path} does not fit this encoder: it has no tensor {error}.") from error
     except (RuntimeError, IndexError) as error:
         reason = textwrap.shorten(str(error), 200)
@@ -67,7 +155,7 @@ def translating(path: Path) -> Iterator[dict[str, Tensor]]:
 
 
 def refuse_extras(names: Iterable[str], modules: Iterable[str], path: Path) -> None:
-    """Catch a larger network, of which ours would take a part: each name must be in `modules`."""
+    """Refuse the file of a larger network: each name must belong to one of `modules`."""
     known = tuple(f"{module}." for module in modules)
     for name in names:
         if not name.startswith(known):
@@ -91,4 +179,4 @@ def assign(module: nn.Module, state: dict[str, Tensor], path: Path) -> None:
 
 def load(encoder: nn.Module, path: Path) -> None:
     """Load a file that holds the encoder's own state dict."""
-    assign(encoder, read(path), path)
+    assign(encoder, read(path, encoder.state_dict()), path)
