@@ -1,31 +1,16 @@
-"""Where a corpus folder keeps its captions and audio, and which split each clip is in."""
+"""The clips that a corpus' tables list, with what the tables say of their splits and sources."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from aac.data.audio import is_audio, walk
-from aac.data.names import spellings, stem
-from aac.data.tables import Row, gather, read_rows
+from aac.data import groups, labels, parquet, rows
+from aac.data.columns import NoColumnError, check_used, chosen, name_columns
+from aac.data.discovery import Chosen, Folder
+from aac.data.formats import suffix
+from aac.data.names import WORDS
+from aac.data.raw import Table
 from aac.errors import InputError
-
-NESTS = ("CLOTHO_v2.1", "AUDIOCAPS")
-TABLE_FOLDERS = (".", "clotho_csv_files", "csv_files_v1", "csv_files")
-"""With `NESTS`, the folders that aac-datasets makes."""
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
-
-WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "devel", "development"), "dev"),
-    **dict.fromkeys(("val", "valid", "validate", "validation"), "val"),
-    **dict.fromkeys(("eval", "evaluate", "evaluation"), "eval"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-
-Listed = dict[str | None, dict[str, tuple[str, ...]]]
-"""Captions by split word and clip name."""
 
 
 @dataclass(frozen=True)
@@ -33,158 +18,118 @@ class Entry:
     """A clip as its caption file lists it."""
 
     name: str
-    split: str | None
     captions: tuple[str, ...]
-    paths: tuple[Path, ...]
+    table: Path
+    label: str | None = None
+    """What the data calls its split, such as `val` or `fold5`."""
+    split: str | None = None
+    paths: tuple[Path, ...] = ()
     """The files that its name could mean. There should be one."""
+    ids: frozenset[groups.Id] = frozenset()
+    """What the columns say of the recording that it is a piece of."""
 
 
-def read_layout(source: Path) -> tuple[list[Entry], list[str]]:
-    """The clips of a corpus folder or of one caption file, and the faults of the caption files."""
-    root, tables = (source.parent, {source: None}) if source.is_file() else _find_tables(source)
-    listed: Listed = {}
-    problems = []
-    for table, word in tables.items():
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)
+    origin: str = ""
+    """Where the labels come from, as in "the column 'fold'". Empty if there are none."""
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_layout(folder: Folder, found: Chosen) -> Listing:
+    listing = Listing()
+    ignored = folder.columns.get("split") == "none"
+    words = set(found.values()) - {None}
+    if words and not ignored:
+        listing.origin = f"the caption files {folder.show(list(found))}"
+    read = []
+    for path, word in found.items():
         try:
-            listed |= _read_table(table, word)
+            table = folder.read(path)
+            if word == "test" and len(words) > 1 and _uncaptioned(table, folder):
+                listing.warnings.append(f"{path} has no captions, so it is not used.")
+                continue
+            audio = parquet.unpack(path) if suffix(path) == ".parquet" else []
+            names = _names(table, audio, folder)
+            read.append(table := labels.with_metadata(table, names, word, folder))
+            # When the files' names give all three splits, only the user can overrule them.
+            settled = ignored or (len(words) >= 3 and "split" not in folder.columns)
+            column = None if settled else labels.split_column(table, folder.columns, bool(word))
+            if column:
+                listing.origin = f"the column {column.title!r} of {folder.show([path])}"
+                listing.origin += " and the other files' names" * (len(words) > 1)
+            marks = column.texts if column else [None if ignored else word] * len(names)
+            listing.entries += _entries(table, names, marks, audio, folder)
         except InputError as error:
-            problems.append(str(error))
-    meaning = _meaning({*listed, *tables.values()}, source)
-    files = _Files(root, meaning)
+            listing.problems.append(str(error))
+    if not listing.problems:
+        given = {role: title for role, title in folder.columns.items() if title != "none"}
+        if given.get("group") == "name":
+            del given["group"]
+        check_used(read, given, ("name", "caption", "split", "group"))
+    listing.problems = listing.problems[:5]
+    listing.entries = _merged(listing.entries)
+    return listing
+
+
+def _uncaptioned(table: Table, folder: Folder) -> bool:
+    try:
+        return not any(map(any, rows.captions(table, folder.columns)))
+    except NoColumnError:
+        return True
+
+
+def _names(table: Table, audio: list[Path | None], folder: Folder) -> list[str]:
+    """Audio inside a table needs no name. Without a usable one, its hash is used."""
+    found = name_columns(table, folder.columns)
+    hashed = audio and all(audio) and not chosen(table, folder.columns, "name")
+    if hashed and not (found and all(found[0].texts)):
+        return [path.name for path in audio if path]
+    return rows.names(table, folder.columns)
+
+
+def _entries(
+    table: Table,
+    names: list[str],
+    marks: list[str] | list[str | None],
+    audio: list[Path | None],
+    folder: Folder,
+) -> list[Entry]:
+    """One for each row."""
+    captions = rows.captions(table, folder.columns)
+    paths = [(path,) if path else () for path in audio] or [()] * len(names)
+    ids = groups.ids_of(table, folder.columns)
     entries = [
-        Entry(name, meaning.get(word), tuple(sorted(captions)), files.named(name, word))
-        for word, clips in listed.items()
-        for name, captions in clips.items()
+        Entry(name, texts, table.path, mark and WORDS.get(mark.lower(), mark), None, inside, own)
+        for name, texts, mark, inside, own in zip(names, captions, marks, paths, ids, strict=True)
     ]
-    return (_split_by_folder(entries, root) if None in listed else entries), problems
+    wide = defaultdict(list)
+    for entry in entries:
+        wide[entry.label] += [entry.name] * (len(entry.captions) > 1 and not entry.paths)
+    for clips in wide.values():
+        rows.refuse_doubles(clips, table.path)
+    return entries
 
 
-def _split_by_folder(entries: list[Entry], root: Path) -> list[Entry]:
-    """Where no table gives the splits, folders such as `train/` and `test/` may."""
-    words = [
-        _folder_word(entry.paths[0].parts[len(root.parts) : -1])
-        if entry.paths and entry.paths[0].is_relative_to(root)
-        else None
+def _merged(listed: list[Entry]) -> list[Entry]:
+    """One entry for each clip. Rows with audio inside are one clip if the audio is the same."""
+    clips = defaultdict(list)
+    for row in listed:
+        clips[row.label, row.paths[0].stem if row.paths else (row.name,)].append(row)
+    entries = [
+        replace(
+            min(same, key=lambda row: row.name),
+            captions=tuple(sorted(text for row in same for text in row.captions if text)),
+            ids=same[0].ids.union(*(row.ids for row in same)),
+        )
+        for same in clips.values()
+    ]
+    uses = Counter((entry.label, entry.name) for entry in entries)
+    return [
+        replace(entry, name=entry.paths[0].name)
+        if entry.paths and uses[entry.label, entry.name] > 1
+        else entry
         for entry in entries
     ]
-    if len(set(words) - {None}) < 2:
-        return entries
-    meaning = _meaning(set(words), root)
-    return [
-        replace(entry, split=meaning.get(word)) for entry, word in zip(entries, words, strict=True)
-    ]
-
-
-def _folder_word(folders: Sequence[str]) -> str | None:
-    return next((WORDS[name.lower()] for name in folders[::-1] if name.lower() in WORDS), None)
-
-
-def _find_tables(folder: Path) -> tuple[Path, dict[Path, str | None]]:
-    """The corpus' root and its caption files, each with the split word in its name."""
-    for root in (folder, *(folder / nest for nest in NESTS)):
-        tables = [
-            path
-            for inner in TABLE_FOLDERS
-            for path in sorted((root / inner).glob("[!.~]*"))
-            if path.suffix.lower() in TABLE_SUFFIXES
-        ]
-        if tables:
-            return root, _choose(tables, root)
-    raise InputError(
-        f"{folder} holds no caption file. Expected clotho_captions_<split>.csv, or train.csv, "
-        "val.csv and test.csv, or one CSV or JSON Lines file with file_name and caption."
-    )
-
-
-def _choose(tables: list[Path], root: Path) -> dict[Path, str | None]:
-    words = {
-        path: WORDS.get(re.sub(r"clotho|audiocaps|captions?|[\W_]", "", path.stem.lower()))
-        for path in tables
-    }
-    by_split = {path: word for path, word in words.items() if word}
-    if len(by_split) > 1 and len(set(by_split.values())) == len(by_split):
-        return dict(by_split)
-    likely = [path for path in tables if "caption" in path.stem.lower()] or tables
-    if len(likely) == 1:
-        return {likely[0]: words[likely[0]]}
-    names = ", ".join(str(path.relative_to(root)) for path in likely)
-    raise InputError(
-        f"{root} holds several tables ({names}). Give the caption file's path in place of the "
-        "folder, or keep one file for each split."
-    )
-
-
-def _read_table(table: Path, word: str | None) -> Listed:
-    """A split word in the file's name holds for all its rows."""
-    rows = read_rows(table)
-    labelled = not word and any(row.split for row in rows)
-    groups: dict[str | None, list[Row]] = defaultdict(list)
-    for row in rows:
-        label = WORDS.get(row.split.lower()) if labelled else word
-        if labelled and not label:
-            raise InputError(
-                f"{table}, line {row.line}: the split of {row.name!r} is {row.split!r}. "
-                "Use train, val or test."
-            )
-        groups[label].append(row)
-    return {label: gather(group, table) for label, group in groups.items()}
-
-
-def _meaning(used: set[str | None], source: Path) -> dict[str | None, str]:
-    """Each word's split. Clotho trains on `dev`, but beside `train` it is for validation."""
-    meaning: dict[str | None, str] = {
-        "train": "development",
-        "dev": "validation" if "train" in used else "development",
-        "val": "validation",
-        "eval": "validation" if "test" in used else "evaluation",
-        "test": "evaluation",
-    }
-    words = sorted(word for word in used if word)
-    if len({meaning[word] for word in words}) < len(words):
-        raise InputError(
-            f"{source}: cannot tell which of the splits {', '.join(words)} is for validation. "
-            "Use train, val and test."
-        )
-    if "val" in used:  # Any folder called dev or eval then has Clotho's meaning.
-        meaning |= {"dev": "development", "eval": "evaluation"}
-    return meaning
-
-
-class _Files:
-    """The files under a folder, by name and by name without the extension."""
-
-    def __init__(self, root: Path, meaning: dict[str | None, str]) -> None:
-        self.root, self.meaning = root, meaning
-        self.by_name: dict[str, list[tuple[str, ...]]] = defaultdict(list)
-        self.splits: dict[tuple[str, ...], str | None] = {}
-        for parts in walk(root):
-            self.by_name[spellings(parts[-1])[0]].append(parts)
-            if is_audio(parts[-1]):
-                self.by_name[stem(parts[-1])].append(parts)
-            if parts[:-1] not in self.splits:
-                self.splits[parts[:-1]] = meaning.get(_folder_word(parts[:-1]))
-        self.with_folder = set(self.splits.values())
-
-    def named(self, name: str, word: str | None) -> tuple[Path, ...]:
-        names = spellings(name)
-        if "/" in names[0]:
-            return self._at(names[0])
-        found = next((self.by_name[key] for key in names if key in self.by_name), [])
-        split = self.meaning.get(word)
-        if split and split in self.with_folder:
-            # Clotho uses some names in two splits, for different audio.
-            own = [parts for parts in found if self.splits[parts[:-1]] == split]
-            found = own or [parts for parts in found if not self.splits[parts[:-1]]]
-        found = [parts for parts in found if len(parts) == 1] or found
-        return tuple(self.root.joinpath(*parts) for parts in found)
-
-    def _at(self, path: str) -> tuple[Path, ...]:
-        """The file at an absolute or relative path, or else those whose path ends with it."""
-        if (self.root / path).is_file():
-            return (self.root / path,)
-        folder, _, name = path.rpartition("/")
-        return tuple(
-            self.root.joinpath(*parts)
-            for parts in self.by_name.get(name, [])
-            if spellings("/" + "/".join(parts[:-1]))[0].endswith(f"/{folder}")
-        )

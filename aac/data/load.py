@@ -1,34 +1,33 @@
-"""From `--data` to a corpus, with everything that is wrong with it said at once."""
+"""From `--data` to a corpus, with all of its problems reported at once."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from aac.data import clotho
+from aac.data import clotho, groups, splits
+from aac.data.columns import Columns, checked
 from aac.data.corpus import SPLITS, Clip, Corpus
 from aac.data.demo import MARKER, demo_folder
-from aac.data.layouts import Entry, read_layout
-from aac.data.names import stem
+from aac.data.discovery import find_tables
+from aac.data.layouts import Entry, Listing, read_layout
+from aac.data.locate import locate
+from aac.data.names import readable
 from aac.data.survey import MAX_SECONDS, Facts, survey
 from aac.errors import InputError
-from aac.files import digest
+from aac.text import has_unspaced_script, tokenize
 
 NAMED = {"demo": demo_folder, "clotho": clotho.clotho_folder}
 MAX_WORDS = 100
 SHOWN = 5
 """Examples given of each kind of problem."""
-TENTHS = ("development",) * 8 + ("validation", "evaluation")
-"""How clips without a split are shared out."""
 
 Usable = list[tuple[Entry, Facts]]
 
 
-def load(
-    data: str | Path, skip_missing: bool = False, columns: dict[str, str] | None = None
-) -> Corpus:
+def load(data: str | Path, skip_missing: bool = False, columns: Columns | None = None) -> Corpus:
     """The corpus `"demo"` or `"clotho"`, or the one in a folder or caption file."""
-    corpus, problems, _ = inspect(data, skip_missing)
+    corpus, problems, _ = inspect(data, skip_missing, columns)
     if corpus is None:
         listed = "".join(f"\n- {problem}" for problem in problems)
         raise InputError(problems[0] if len(problems) == 1 else f"Cannot use {data}:{listed}")
@@ -36,25 +35,29 @@ def load(
 
 
 def inspect(
-    data: str | Path, skip_missing: bool = False
+    data: str | Path, skip_missing: bool = False, columns: Columns | None = None
 ) -> tuple[Corpus | None, list[str], list[str]]:
     """The corpus, or None if it has problems; the problems that stop a study; and warnings."""
     try:
-        source = _source(data)
-        entries, problems = read_layout(source)
+        columns, source = checked(columns), _source(data)
+        listing = _listing(source, columns)
     except InputError as error:
-        return None, [str(error)], []
-    all_read = not problems
+        return None, [readable(str(error))], []
+    entries, problems, all_read = listing.entries, listing.problems, not listing.problems
     usable, absent, ambiguous = _find_audio(entries, source)
-    usable = _with_splits(usable)
+    placed, told = splits.completed(
+        [entry for entry, _ in usable], [facts.sound for _, facts in usable], listing, columns
+    )
+    usable = [(entry, facts) for entry, (_, facts) in zip(placed, usable, strict=True)]
     lacking = [f"{_label(entry)}: {reason}" for entry, reason in absent]
     leaks, repeats = _same_audio(usable)
 
-    warnings = _kind("Audio that one split lists twice", repeats)
+    warnings = listing.warnings + _kind("Audio that one split lists twice", repeats)
+    warnings += _kind("Recordings that have pieces in two splits", _same_source(placed))
     if skip_missing:
         warnings += _kind("Skipped for missing, empty or unreadable audio", lacking)
     else:
-        problems += _absences(absent)
+        problems += _absences(absent, any(entry.paths for entry in entries))
     if leaks and clotho.is_official(entries):
         warnings += _kind("Audio that Clotho itself has in two splits", leaks)
     else:
@@ -62,16 +65,18 @@ def inspect(
     problems += _kind("Names that fit several files", ambiguous, "Put the folder in the name.")
     problems += _past_limits(entries, usable)
     if all_read:
-        problems += _empty_splits(entries, usable, skip_missing or not (absent or ambiguous))
+        problems += _empty_splits(listing, placed, skip_missing or not (absent or ambiguous))
+    problems, warnings = list(map(readable, problems)), list(map(readable, warnings))
     if problems:
         return None, problems, warnings
 
     folder = source if source.is_dir() else source.parent
     corpus = Corpus(
-        name=str(data) if data in NAMED else folder.name,
+        name=str(data) if data in NAMED else readable(folder.name),
         splits={split: _clips(usable, split) for split in SPLITS},
         synthetic=(folder / MARKER).exists(),
         skipped=tuple(sorted(entry.name for entry, _ in absent)),
+        split_source=told,
     )
     return corpus, [], warnings
 
@@ -82,6 +87,25 @@ def _source(data: str | Path) -> Path:
         raise InputError(f"No corpus at {str(data)!r}. Give demo, clotho or a folder that exists.")
     # A caption file may be a link, and its audio still lies beside the link.
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def _listing(source: Path, columns: Columns) -> Listing:
+    """The clips with their files, and with their splits if the data shows them."""
+    folder, tables = find_tables(source, columns)
+    listing = read_layout(folder, tables)
+    entries, renamed = locate(listing.entries, folder)
+    if not listing.origin and "split" not in columns:
+        entries, listing.origin = splits.labelled(entries, folder)
+    if entries and (listing.origin or columns.keys() & splits.ROLES):
+        try:
+            entries = splits.given(entries, listing.origin, columns)
+        except InputError as error:
+            raise InputError(listing.problems[0] if listing.problems else str(error)) from None
+    ids = groups.with_sources([entry.name for entry in entries], [entry.ids for entry in entries])
+    listing.entries = [replace(entry, ids=own) for entry, own in zip(entries, ids, strict=True)]
+    pairs = [f"{e.name!r} is {e.paths[0].relative_to(folder.root)}" for e in renamed]
+    listing.warnings += _kind("Audio found under a similar name", pairs)
+    return listing
 
 
 def _find_audio(
@@ -102,48 +126,42 @@ def _find_audio(
     return usable, absent, ambiguous
 
 
-def _with_splits(usable: Usable) -> Usable:
-    """Give a split to the clips that have none.
-
-    A hash of the name decides, so adding, editing or converting clips moves no other. Copies of
-    one sound go where the copy with the shortest name does.
-    """
-    if all(entry.split for entry, _ in usable):
-        return usable
-    first: dict[str, str] = {}
-    placed = []
-    for entry, facts in sorted(usable, key=lambda clip: (len(clip[0].name), clip[0].name)):
-        name = first.setdefault(facts.sound, entry.name) if facts.sound else entry.name
-        split = TENTHS[int(digest(stem(name)), 16) % len(TENTHS)]
-        placed.append((replace(entry, split=entry.split or split), facts))
-    return placed
-
-
 def _clips(usable: Usable, split: str) -> tuple[Clip, ...]:
     clips = (
-        Clip(entry.name, entry.paths[0], entry.captions, facts.digest, facts.seconds)
+        Clip(
+            entry.name,
+            entry.paths[0],
+            entry.captions,
+            facts.digest,
+            facts.seconds,
+            groups.source(entry.ids),
+            facts.sound,
+        )
         for entry, facts in usable
         if entry.split == split
     )
     return tuple(sorted(clips, key=lambda clip: clip.name))
 
 
-def _absences(absent: list[tuple[Entry, str]]) -> list[str]:
-    advice = "Pass --skip-missing to do without these clips."
+def _absences(absent: list[tuple[Entry, str]], found: bool) -> list[str]:
+    wrong = "No clip was found. If another column names the files, pass --columns name=COLUMN."
+    advice = "Pass --skip-missing to leave these clips out."
     missing = [_label(entry) for entry, _ in absent if not entry.paths]
     broken = [reason for entry, reason in absent if entry.paths]
-    return _kind("Missing audio", missing, advice) + _kind("Unusable audio", broken, advice)
+    return _kind("Missing audio", missing, advice if found else wrong) + _kind(
+        "Unusable audio", broken, advice
+    )
 
 
 def _same_audio(usable: Usable) -> tuple[list[str], list[str]]:
     """Sounds that occur in several splits, and those that occur twice in one."""
-    groups = defaultdict(list)
+    copies = defaultdict(list)
     for entry, facts in usable:
         if facts.sound:
-            groups[facts.sound].append(entry)
+            copies[facts.sound].append(entry)
     leaks: list[str] = []
     repeats: list[str] = []
-    for first, *others in groups.values():
+    for first, *others in copies.values():
         if strays := [entry for entry in others if entry.split != first.split]:
             leaks.append(f"{_label(first)} and {_label(strays[0])}")
         elif others:
@@ -151,13 +169,20 @@ def _same_audio(usable: Usable) -> tuple[list[str], list[str]]:
     return leaks, repeats
 
 
+def _same_source(entries: list[Entry]) -> list[str]:
+    first: dict[groups.Id, Entry] = {}
+    parted = {
+        own: f"{_label(first[own])} and {_label(entry)}"
+        for entry in entries
+        for own in entry.ids
+        if first.setdefault(own, entry).split != entry.split
+    }
+    return list(set(parted.values()))
+
+
 def _past_limits(entries: list[Entry], usable: Usable) -> list[str]:
     bare = [_label(entry) for entry in entries if not any(map(_has_words, entry.captions))]
-    wordy = [
-        _label(entry)
-        for entry in entries
-        if any(caption.count(" ") >= MAX_WORDS for caption in entry.captions)
-    ]
+    wordy = [_label(entry) for entry in entries if any(map(_is_too_long, entry.captions))]
     long = [_label(entry) for entry, facts in usable if facts.seconds > MAX_SECONDS]
     return [
         *_kind("Clips with no caption", bare, "Write one or remove the row."),
@@ -170,17 +195,25 @@ def _has_words(caption: str) -> bool:
     return any(map(str.isalnum, caption))
 
 
-def _empty_splits(entries: list[Entry], usable: Usable, settled: bool) -> Iterator[str]:
+def _is_too_long(caption: str) -> bool:
+    words = tokenize(caption) if has_unspaced_script(caption) else caption.split(" ")
+    return len(words) > MAX_WORDS
+
+
+def _empty_splits(listing: Listing, placed: list[Entry], settled: bool) -> Iterator[str]:
     """`settled` is false while clips that lack audio may yet fill a split."""
-    listed = {entry.split for entry in entries}
-    filled = {entry.split for entry, _ in usable}
-    for split in SPLITS:
-        if None not in listed and split not in listed:
-            yield f"The {split} split is empty: no caption file, split column or folder gives it."
-        elif settled and split not in filled:
+    listed, filled = ({entry.split for entry in clips} for clips in (listing.entries, placed))
+    if listing.origin and (lacking := {"development", "evaluation"} - listed):
+        yield (
+            f"The {min(lacking)} split is empty: it is not in {listing.origin}. Add it, or give "
+            "another split its role, as in --columns test=val. To have all three splits made for "
+            "you, pass --columns split=none."
+        )
+    elif settled:
+        for split in (split for split in SPLITS if split not in filled):
             yield (
-                f"The {split} split is empty: none of the {len(usable)} clips with audio is in it. "
-                "Add clips, or share them out in a split column with train, val and test."
+                f"The {split} split is empty: none of the {len(placed)} clips with audio is in it. "
+                "Add recordings, or divide them in a split column with train, val and test."
             )
 
 

@@ -10,18 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rich.console import Console
-from rich.progress import track
-
 from aac.data.audio import blocks
 from aac.errors import InputError
 from aac.files import cache_folder, digest, file_digest, read_json, write_json
+from aac.progress import waiting
+from aac.runtime.limits import cores
 
-VERSION = 1
+VERSION = 2
 MAX_SECONDS = 120
 """The longest clip of a corpus. Decoding stops past it."""
 SETTLE_SECONDS = 2.0
-"""A file this fresh could change again within one tick of its disk's clock, so it is not noted."""
+"""A newer file could change again without a new time stamp, so its facts are not saved."""
 
 
 class Facts(NamedTuple):
@@ -33,9 +32,9 @@ class Facts(NamedTuple):
 
 
 def survey(paths: Iterable[Path], root: Path) -> dict[Path, Facts | InputError]:
-    """Each file's facts, or why it is unusable. They are remembered in one note for each `root`.
+    """Each file's facts, or why it is unusable. They are cached in one file for each `root`.
 
-    Notes are replaced whole, so processes that write at once cost each other only time.
+    That file is replaced as a whole, so several processes can safely write it at once.
     """
     note = cache_folder() / "surveys" / f"{digest([VERSION, str(root.resolve())])}.json"
     try:
@@ -43,7 +42,11 @@ def survey(paths: Iterable[Path], root: Path) -> dict[Path, Facts | InputError]:
     except (OSError, ValueError):
         known = {}
     resolve = cache(os.path.realpath)
-    states = {path: _state(path, resolve) for path in paths}
+    unpacked = f"{unpacked_folder()}{os.sep}"
+    states = {
+        path: path.name if str(path).startswith(unpacked) else file_state(path, resolve)
+        for path in paths
+    }
     found: dict[Path, Facts | InputError] = {
         path: Facts(*known[state]) for path, state in states.items() if state in known
     }
@@ -60,7 +63,12 @@ def survey(paths: Iterable[Path], root: Path) -> dict[Path, Facts | InputError]:
     return found
 
 
-def _state(path: Path, resolve: Callable[[Path], str]) -> str | None:
+def unpacked_folder() -> Path:
+    """Holds the audio from parquet files. Each file is named after its content."""
+    return cache_folder() / "unpacked"
+
+
+def file_state(path: Path, resolve: Callable[[Path], str] = os.path.realpath) -> str | None:
     """What changes whenever a file does. The change time catches edits that restore the date."""
     try:
         status = path.stat()
@@ -76,17 +84,13 @@ def _state(path: Path, resolve: Callable[[Path], str]) -> str | None:
 def _examine_all(paths: list[Path]) -> dict[Path, Facts | InputError]:
     if not paths:
         return {}
-    console = Console(stderr=True)
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        results = track(
-            pool.map(_examine, paths),
-            "Checking audio",
-            total=len(paths),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        return dict(zip(paths, results, strict=True))
+    found = {}
+    with ThreadPoolExecutor(min(8, cores())) as pool, waiting("Checking audio", len(paths)) as show:
+        for start in range(0, len(paths), 256):  # A waiting task takes memory, so submit few.
+            batch = paths[start : start + 256]
+            found.update(zip(batch, pool.map(_examine, batch), strict=True))
+            show(len(found))
+    return found
 
 
 def _examine(path: Path) -> Facts | InputError:

@@ -24,12 +24,14 @@ def caption(
 ) -> None:
     """Caption audio. The CSV on stdout is a DCASE submission, unless it is timed."""
     from aac.data.audio import find
+    from aac.data.names import readable
     from aac.inference.captioner import Captioner
     from aac.inference.subtitles import webvtt
 
     files = {path: _name(path, given) for given in audio for path in find([given])}
     if len(set(files.values())) < len(files):
         files = {path: path.as_posix() for path in files}
+    files = {path: readable(name) for path, name in files.items()}
     if vtt and len(files) > 1:
         raise InputError(f"A WebVTT file describes one recording, but {len(files)} were given.")
     sys.path += [str(Path.cwd())] if trust_code else []

@@ -1,10 +1,15 @@
 """`ablations check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
+
+from ablations.cli.table_options import ColumnsOption
+
+if TYPE_CHECKING:
+    from ablations.api.study import Study
 
 
 def check(
@@ -15,21 +20,23 @@ def check(
     settings: Annotated[list[str] | None, Option("--set", help="As for run.")] = None,
     out: Annotated[Path, Option(help="As for run.")] = Path("runs"),
     skip_missing: Annotated[bool, Option("--skip-missing", help="As for run.")] = False,
+    columns: ColumnsOption = None,
 ) -> None:
     """List everything that would stop or spoil a study, before any training."""
+    from aac.data.columns import parse
     from aac.data.load import inspect
     from aac.errors import InputError
     from aac.metrics import METRICS, unavailable
     from ablations.cli.study_options import load_study
-    from ablations.execution.plan import Plan
-    from ablations.execution.preflight import preflight
     from ablations.execution.space import free_bytes
 
-    corpus, problems, warnings = inspect(data, skip_missing)
+    corpus, problems, warnings = inspect(data, skip_missing, parse(columns))
     warnings += [f"{name} cannot be scored: {why}" for name, why in unavailable(METRICS).items()]
     for split, clips in corpus.splits.items() if corpus else ():
         minutes = sum(clip.seconds for clip in clips) / 60
         print(f"{split}: {len(clips):,} clips, {minutes:,.1f} minutes")
+    if corpus:
+        print(corpus.split_source)
     print(f"disk: {free_bytes(out) / 1e9:,.1f} GB free for {out}")
     if study or settings:
         try:
@@ -41,10 +48,10 @@ def check(
                 out,
                 settings=settings,
                 skip_missing=skip_missing,
+                columns=columns,
             )
             if not problems:
-                plan = Plan.of(loaded)
-                preflight(plan.missing(), plan.corpus, plan.store)
+                _preflight(loaded)
         except InputError as error:
             problems.append(str(error))
     for kind, lines in (("Warning", warnings), ("Problem", problems)):
@@ -53,3 +60,11 @@ def check(
     if problems:
         raise typer.Exit(1)
     print("Nothing stops a study.")
+
+
+def _preflight(loaded: "Study") -> None:
+    from ablations.execution.plan import Plan
+    from ablations.execution.preflight import preflight
+
+    plan = Plan.of(loaded)
+    preflight(plan.missing(), plan.corpus, plan.store)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aac.errors import InputError
+from ablations.cli.table_options import ColumnsOption, SkipMissingOption
 
 if TYPE_CHECKING:
     from ablations.analysis.statistics import Comparison
@@ -28,6 +29,8 @@ def compare(
         bool, typer.Option("--paired", help="The nth files of both sides share a trained model.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    skip_missing: SkipMissingOption = False,
+    columns: ColumnsOption = None,
 ) -> None:
     """Say whether two systems differ, from their predictions for several seeds."""
     if more:
@@ -36,7 +39,7 @@ def compare(
 
     from ablations.analysis import statistics
 
-    terms = _terms(references, sides, metric)
+    terms = _terms(references, sides, metric, columns, skip_missing)
     found = statistics.compare(*terms, paired=paired)
     means = [sum(map(sum, side)) / sum(map(len, side)) for side in terms]
     record: dict[str, Any] = {"metric": metric, "clips": len(terms[0][0])}
@@ -51,6 +54,7 @@ def _sides(references: Path) -> tuple[list[str], list[str]]:
     for side in ("--baseline", "--candidate"):
         parser.add_argument(side, nargs="+", action="extend")
     parser.add_argument("--metric")
+    parser.add_argument("--columns")
     found, rest = parser.parse_known_args(sys.argv[sys.argv.index("compare") + 1 :])
     if [Path(word) for word in rest if not word.startswith("--")] != [references]:
         raise InputError(
@@ -72,21 +76,26 @@ def _files(option: str, words: list[str]) -> list[Path]:
     return paths
 
 
-def _terms(references: Path, sides: list[list[Path]], metric: str) -> list[list[list[float]]]:
+def _terms(
+    references: Path,
+    sides: list[list[Path]],
+    metric: str,
+    columns: list[str] | None,
+    skip_missing: bool,
+) -> list[list[list[float]]]:
     """For each side, (seeds, clips). Every file is checked before any is scored."""
-    from aac.data.tables import match, read_predictions, read_references
+    from aac.data.columns import parse
+    from aac.data.tables import read_matched
     from aac.metrics import Scorer
 
-    truth = read_references(references)
-    captions = {}
-    for path in (path for side in sides for path in side):
-        predictions = read_predictions(path)
-        try:
-            captions[path] = match(predictions, truth)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-    with Scorer(list(truth.values())) as scorer:
-        scores = {path: scorer.score(texts, [metric])[metric] for path, texts in captions.items()}
+    matched = read_matched(references, [*sides[0], *sides[1]], parse(columns), skip_missing)
+    for note in matched.notes:
+        typer.echo(note, err=True)
+    with Scorer(list(matched.references.values()), names=list(matched.references)) as scorer:
+        scores = {
+            path: scorer.score(captions, [metric])[metric]
+            for path, captions in matched.predictions.items()
+        }
     return [[scores[path].terms for path in side] for side in sides]
 
 
@@ -99,10 +108,10 @@ def _json(record: dict[str, Any], found: "Comparison") -> str:
 
 
 def _text(record: dict[str, Any], found: "Comparison") -> str:
-    from ablations.analysis.summary import TITLES
+    from aac.metrics import metric
     from ablations.report import wording
 
-    lines = [f"{TITLES[record['metric']]} on {wording.count(record['clips'], 'clip')}"]
+    lines = [f"{metric(record['metric']).title} on {wording.count(record['clips'], 'clip')}"]
     for side in ("baseline", "candidate"):
         seeds = wording.count(record[f"{side}_seeds"], "seed")
         lines.append(f"{side:<14}{wording.number(record[side])} ({seeds})")

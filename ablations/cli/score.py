@@ -1,22 +1,22 @@
 """`ablations score`: anyone's predictions against their references."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from aac.errors import InputError
-from aac.metrics import EXTRAS, METRICS, Scorer, unavailable
-from aac.metrics.registry import engines
-from aac.metrics.score import Score
-
-ONE_CLIP = "CIDEr-D is always 0 for a single clip, as it weighs words by their rarity among clips."
+from aac.metrics import EXTRAS, METRICS, Score, Scorer, unavailable
+from ablations.cli.table_options import ColumnsOption, SkipMissingOption
 
 
 def score(
-    predictions: Annotated[Path, typer.Argument(help="CSV of file_name,caption_predicted.")],
-    references: Annotated[Path, typer.Argument(help="CSV or JSON Lines of reference captions.")],
+    predictions: Annotated[
+        Path, typer.Argument(help="A table of file_name and caption_predicted.")
+    ],
+    references: Annotated[Path, typer.Argument(help="A table of reference captions.")],
     metrics: Annotated[
         str | None,
         typer.Option(
@@ -27,33 +27,30 @@ def score(
     per_clip: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each clip's scores to this CSV.")
     ] = None,
+    skip_missing: SkipMissingOption = False,
+    columns: ColumnsOption = None,
 ) -> None:
     """Score predicted captions against references."""
-    from rich.console import Console
+    from aac.data.columns import parse
+    from aac.data.tables import read_matched
 
-    from aac.data.tables import match, read_predictions, read_references
-
-    clips = read_references(references)
-    captions = match(read_predictions(predictions), clips)
+    matched = read_matched(references, [predictions], parse(columns), skip_missing)
+    clips, captions = matched.references, matched.predictions[predictions]
     if per_clip:
         _check_target(per_clip, [predictions, references])
-    asked = METRICS if metrics is None else _named(metrics)
-    unscored = unscorable(asked, len(clips))
-    for reason in dict.fromkeys(unscored.values()):
-        which = ", ".join(name for name in unscored if unscored[name] == reason)
-        if metrics is not None:
-            raise InputError(f"Cannot score {which}. {reason}")
-        typer.echo(f"Not scored: {which}. {reason}", err=True)
+    for note in matched.notes:
+        typer.echo(note, err=True)
 
-    names = [name for name in asked if name not in unscored]
-    slow = " (SPICE takes minutes to parse new references)" if "spice" in engines(names) else ""
-    with Scorer(list(clips.values())) as scorer:
-        scorer.prepare(names)
-        with Console(stderr=True).status(f"Scoring {len(clips):,} clips{slow}"):
-            scores = scorer.score(captions, names)
+    asked = METRICS if metrics is None else _named(metrics)
+    required = metrics is not None
+    with Scorer(list(clips.values()), names=list(clips)) as scorer:
+        names = _without(asked, unavailable(asked, len(clips)), required)
+        names = _without(names, scorer.prepare_all(names), required)
+        scores, reasons = scorer.score_all(captions, names)
+        _without(names, reasons, required)
 
     if as_json:
-        typer.echo(json.dumps({name: scores[name].corpus for name in names}))
+        typer.echo(json.dumps({name: found.corpus for name, found in scores.items()}))
     else:
         for name in asked:
             value = f"{scores[name].corpus:.4f}" if name in scores else "not scored"
@@ -62,10 +59,14 @@ def score(
         _write_clips(per_clip, list(clips), captions, scores)
 
 
-def unscorable(names: tuple[str, ...], clips: int) -> dict[str, str]:
-    """The metrics that this machine cannot score or that would mean nothing, with the reasons."""
-    lone = {name: ONE_CLIP for name in names if clips == 1 and "cider" in engines([name])}
-    return unavailable(names) | lone
+def _without(names: Sequence[str], reasons: dict[str, str], required: bool) -> list[str]:
+    """Leave out the metrics that cannot be scored, and say why. Stop if the user asked for one."""
+    for reason in dict.fromkeys(reasons.values()):
+        which = ", ".join(name for name in reasons if reasons[name] == reason)
+        if required:
+            raise InputError(f"Cannot score {which}. {reason}")
+        typer.echo(f"Not scored: {which}. {reason}", err=True)
+    return [name for name in names if name not in reasons]
 
 
 def _named(metrics: str) -> tuple[str, ...]:

@@ -126,9 +126,9 @@ def test_split_words_mean_what_they_do_beside_each_other(flat, words):
     ("words", "cause"),
     [
         (["train", "dev", "val", "test"], "cannot tell which"),
-        (["train", "val", "test", "holdout"], "line 5: the split of 'd.wav' is 'holdout'"),
-        (["train", "val", "test", ""], "line 5: the split of 'd.wav' is ''"),
-        (["train", "train", "test", "test"], "validation split is empty"),
+        (["train", "val", "test", "holdout"], r"\('d.wav'\) it is 'holdout'.*train=holdout"),
+        (["train", "val", "test", ""], r"\('d.wav'\) it is not given"),
+        (["train", "train", "val", "val"], "evaluation split is empty.*test=val"),
     ],
 )
 def test_unclear_splits_are_refused(flat, words, cause):
@@ -144,7 +144,7 @@ def test_folders_give_the_splits_when_no_table_does(flat):
 def test_one_table_of_clothos_three_is_not_split_anew(folder):
     for split in SPLITS[1:]:
         (folder / f"clotho_captions_{split}.csv").unlink()
-    assert [problem.split()[1] for problem in inspect(folder)[1]] == list(SPLITS[1:])
+    assert [problem.split()[1] for problem in inspect(folder)[1]] == ["evaluation"]
 
 
 def test_adding_and_editing_clips_moves_no_other_and_copies_stay_together(flat, record):
@@ -189,7 +189,6 @@ def test_every_problem_is_listed_at_once(record, tmp_path):
         "no caption.*bare.wav",
         "over 100 words.*wordy.wav",
         "over 120 s.*long.wav",
-        "validation split is empty",
     ]
     for line, pattern in zip(str(caught.value).splitlines()[1:], expected, strict=True):
         assert re.search(pattern, line)
@@ -221,7 +220,7 @@ def test_a_folder_with_no_table_or_several_says_so(tmp_path):
     assert "No corpus at" in inspect(tmp_path / "nowhere")[1][0]
     assert "holds no caption file" in inspect(tmp_path)[1][0]
     write(tmp_path / "a.csv"), write(tmp_path / "b.csv")
-    assert "several tables (a.csv, b.csv)" in inspect(tmp_path)[1][0]
+    assert "several tables ('a.csv', 'b.csv')" in inspect(tmp_path)[1][0]
 
 
 @pytest.fixture
@@ -257,7 +256,8 @@ def test_audio_written_a_moment_ago_is_not_trusted_to_stay(folder, decoded, monk
 def test_loading_imports_no_heavy_library(folder):
     code = (
         "import sys; from aac.data.load import load; load(sys.argv[1]);"
-        "assert not {'torch', 'pandas', 'scipy', 'pooch', 'py7zr'} & set(sys.modules)"
+        "assert not {'torch', 'pandas', 'scipy', 'pooch', 'py7zr', 'pyarrow', 'openpyxl', 'yaml'}"
+        " & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, folder], check=True)
 

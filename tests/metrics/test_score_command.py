@@ -84,3 +84,21 @@ def test_all_nine_metrics_reproduce_published_scores(published, tmp_path):
     assert [row["file_name"] for row in rows] == published.names
     for name, expected in published.clips.items():
         assert [float(row[name]) for row in rows] == pytest.approx(expected, abs=1e-4)
+
+
+def test_skip_missing_scores_the_shared_clips_and_counts_the_others(files):
+    whole = run(*files, "--json", "--metrics", "cider_d").stdout
+    files[0].write_text(PREDICTIONS + "extra.wav,a hum\n")
+    files[1].write_text(REFERENCES + "gone.wav,A dog howls,\n")
+    with pytest.raises(InputError, match="--skip-missing"):
+        run(*files)
+    result = run(*files, "--json", "--metrics", "cider_d", "--skip-missing")
+    assert result.stdout == whole
+    assert "Scored 2 of 3 clips" in result.stderr and "'extra.wav'" in result.stderr
+
+
+def test_columns_can_be_named(files):
+    whole = run(*files, "--metrics", "bleu_1").stdout
+    files[0].write_text(PREDICTIONS.replace("file_name,caption_predicted", "take,mine"))
+    named = run(*files, "--metrics", "bleu_1", "--columns", "name=take,prediction=mine")
+    assert named.stdout == whole

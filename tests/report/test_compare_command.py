@@ -78,3 +78,10 @@ def test_mistakes_are_named(run, line, message):
     write("short.csv", "caption_predicted", {next(iter(TRUTH)): "a dog"})
     with pytest.raises(InputError, match=message):
         run(line)
+
+
+def test_skip_missing_compares_all_files_on_the_clips_that_they_share(run):
+    write("short.csv", "mine", dict(list(TRUTH.items())[:10]))
+    line = "refs.csv --baseline a0.csv a1.csv --candidate short.csv --metric rouge_l --json"
+    found = json.loads(run(f"{line} --skip-missing --columns prediction=mine"))
+    assert (found["clips"], found["baseline"], found["candidate"]) == pytest.approx((10, 0.35, 1))
