@@ -5,13 +5,17 @@ import secrets
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
-from tracking.ui import serve
+from tracking.location import PRIVATE
+from tracking.ui import LEAN
 
 
 def free_port():
@@ -26,8 +30,29 @@ def mlflow_server(folder, port=None):
     folder.mkdir(parents=True, exist_ok=True)
     database = f"sqlite:///{folder.as_posix()}/server.db"
     artifacts = (folder / "artifacts").as_uri()
-    with serve(["--backend-store-uri", database, "--artifacts-destination", artifacts], port):
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", database]
+    command += ["--artifacts-destination", artifacts]
+    # Without a PATH, the server cannot find Docker, which it would talk to as it starts.
+    environment = os.environ | PRIVATE | LEAN | {"PATH": ""}
+    with (folder / "server.log").open("w") as log:
+        server = psutil.Popen(command, env=environment, stdout=log, stderr=log)
+    try:
+        while not is_listening(port):
+            assert server.poll() is None, (folder / "server.log").read_text()
+            time.sleep(0.1)
         yield f"http://127.0.0.1:{port}"
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            processes = [*server.children(recursive=True), server]
+            for process in processes:
+                process.kill()
+            psutil.wait_procs(processes, timeout=2)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

@@ -1,7 +1,8 @@
-"""Mirrors plain records into MLflow, which is imported only once there is something to write."""
+"""Copies plain records into MLflow, which is imported only when there is something to write."""
 
 from tracking.errors import TrackingError, redact
+from tracking.launch import Launch
 from tracking.run import Run
 from tracking.tracker import Tracker
 
-__all__ = ["Run", "Tracker", "TrackingError", "redact"]
+__all__ = ["Launch", "Run", "Tracker", "TrackingError", "redact"]

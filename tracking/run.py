@@ -1,4 +1,4 @@
-"""What MLflow should show of one cell, and that record in the forms that MLflow accepts."""
+"""What MLflow should show of one cell or trial, and the forms of it that MLflow accepts."""
 
 import hashlib
 import json
@@ -6,44 +6,60 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 from tracking.errors import redact
 
-STATUS = {"running": "RUNNING", "done": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+State = Literal["scheduled", "running", "done", "failed", "stopped"]
 NAME_LENGTH = 250
 VALUE_LENGTH = 6000
-
-# Our bookkeeping, kept as tags. The UI hides tags that start with `mlflow.`.
 OURS = "mlflow.ablations."
-KEY = f"{OURS}key"
+"""The prefix of our bookkeeping tags. The UI hides tags that start with `mlflow.`."""
 
 
 @dataclass(frozen=True)
 class Run:
     key: str
-    """Identifies the cell within its experiment, from launch to launch."""
+    """Identifies the run within its experiment, from launch to launch."""
     name: str
-    state: Literal["running", "done", "failed", "stopped"]
+    state: State
     params: dict[str, Any] = field(default_factory=dict)
     """A param keeps the first value that it was given."""
     tags: dict[str, Any] = field(default_factory=dict)
-    """They follow the record until the run is done, and keep their values from then on."""
     curves: list[dict[str, float]] = field(default_factory=list)
-    """Row i is step i + 1. It only grows."""
+    """Row i is step i + 1. Its `finished`, if it has one, is its time in seconds since 1970."""
     scores: dict[str, float] = field(default_factory=dict)
     captions: Callable[[], Sequence[Mapping[str, Any]]] = list
-    """A row per clip: clip, caption, then the rest. Called when done, and when scores change."""
+    """Gives a row per clip. It is called only when a finished run is written."""
     files: dict[str, Path] = field(default_factory=dict)
-    """Artifact path -> file or folder. Their content must not change."""
+    """Artifact path -> file or folder."""
+    started: float | None = None
+    """When the work began, in seconds since 1970."""
+    seconds: float = 0.0
+    """How long the work took, without any waiting."""
 
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes when there is something to write. A later launch's provenance is not."""
-        tags = {} if self.state == "done" else self.tags
-        shown = [self.name, self.state, self.params, tags, self.curves, self.scores]
-        return digest([shown, sorted(self.files)])
+        """Changes when there is something to write."""
+        shown = [self.name, self.state, self.params, self.tags, self.curves, self.scores]
+        return digest([shown, self.seconds, stamp(artifacts(self.files))])
+
+
+def artifacts(paths: Mapping[str, Path]) -> dict[str, Path]:
+    """Artifact path -> file, with each folder replaced by its files."""
+    return {
+        legal_path(Path(name, file.relative_to(path)).as_posix()): file
+        for name, path in paths.items()
+        for file in [path, *sorted(path.rglob("[!.]*"))]
+        if file.is_file()
+    }
+
+
+def stamp(files: Mapping[str, Path]) -> str:
+    return digest({name: [f.stat().st_size, f.stat().st_mtime] for name, f in files.items()})
 
 
 def digest(value: Any) -> str:
@@ -51,7 +67,7 @@ def digest(value: Any) -> str:
 
 
 def legal_name(name: str) -> str:
-    """A name that MLflow takes. One that has to change gains a hash, so that none collide."""
+    """A name that MLflow accepts. A changed name gets a hash, so that two never become one."""
     if re.fullmatch(r"\w[\w. -]*(/\w[\w. -]*)*", name) and len(name) <= NAME_LENGTH:
         return name
     return re.sub(r"\W", "_", redact(name))[: NAME_LENGTH - 7] + "_" + digest(name)[:6]
@@ -81,6 +97,4 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return "\n".join(value)
     return None if isinstance(value, Real) and not math.isfinite(value) else value

@@ -1,171 +1,198 @@
 """Keeps one MLflow experiment equal to the records it is given, through kills and outages."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from hashlib import sha256
+import json
+import math
+import shutil
+import socket
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock
+import psutil
 
 from tracking.errors import reporting
-from tracking.location import locate
-from tracking.run import KEY, NAME_LENGTH, OURS, STATUS, Run, digest, legal_name, legal_text
-from tracking.store import Entry, Experiment, Store, files_under
-from tracking.view import DESCRIPTION, HOLDER, LATEST, View, description, link
-from tracking.write import RECORD, write
+from tracking.launch import Launch, page
+from tracking.location import Location
+from tracking.run import NAME_LENGTH, OURS, Run, artifacts, legal_name, legal_text, stamp
+from tracking.write import OPEN, RECORD, STATUS, write
 
-LOCK_SECONDS = 60
+KEY = f"{OURS}key"
 STUDY = f"{OURS}study"
-REPORT = f"{OURS}report.content"
+OWNER = f"{OURS}owner"
+REPORT = f"{OURS}report"
+PAGE = 100  # as many runs as a busy server lists in time
 
 
 class Tracker:
-    """Every method is safe to repeat, and fails only with a TrackingError."""
+    """Each call is safe to repeat, and fails only with a TrackingError."""
 
     def __init__(self, out: Path, experiment: str) -> None:
-        self._out = out
-        self._name = legal_text(experiment, NAME_LENGTH)
-        self._view: View | None = None
+        self._out, self._name = out, legal_text(experiment, NAME_LENGTH)
+        self._sent: dict[str, str] = {}
         self._created: int | None = None
-        self._known: dict[str, Entry] | None = None  # by key; lets an unchanged run cost nothing
 
-    def sync(self, run: Run) -> None:
-        """Make the run with this key equal to the record. A finished run is never reopened."""
-        key = legal_name(run.key)
-        if self._known and self._matches(self._known.get(key), run):
-            return
-        with self._turn() as experiment:
-            if self._known is None:
-                self._known = self._entries(experiment)
-            if not self._matches(self._known.get(key), run):
-                self._known.pop(key, None)
-                self._write(experiment, key, run)
-                self._known |= self._entries(experiment, key)
+    def update(self, launch: Launch) -> None:
+        """Write the runs that changed since the last call."""
+        if any(self._sent.get(run.key) != run.fingerprint for run in launch.runs):
+            location = Location(self._out)
+            with location.turn(repair=not self._sent) as client:
+                self._sync(location, client, launch)
 
-    def focus(
-        self, keys: Iterable[str] | None, group_by: list[str], metrics: list[str], order_by: str
-    ) -> None:
-        """Have `link` open on exactly these runs, synced already or later. None is all runs.
+    def finish(self, launch: Launch) -> str:
+        """Compare everything with MLflow, attach the report, and return the launch's link.
 
-        It also reads the experiment afresh, so the syncs after it mend what was deleted.
+        A note beside a local database says what was last written. While neither the launch nor
+        the file has changed since, there is nothing to do, and MLflow is not imported.
         """
-        self._view = View.of(keys, group_by, metrics, order_by)
-        with self._turn() as experiment:
-            self._known = self._entries(experiment)
-            for entry in self._known.values():
-                if not entry.deleted:
-                    self._show(entry)
-            self._label(experiment, self._view.experiment_tags)
+        location = Location(self._out)
+        with reporting(location.name):
+            fingerprint = launch.fingerprint()
+        if (noted := _read_note(location).get(self._name)) and noted[0] == fingerprint:
+            return noted[1]
+        self._sent = {}
+        with location.turn(repair=True) as client:
+            note = _read_note(location)
+            link = location.site() + page(self._sync(location, client, launch), launch.id)
+            if location.file:
+                note = {_state(location.file): note | {self._name: [fingerprint, link]}}
+                location.file.with_suffix(".synced").write_text(json.dumps(note))
+        return link
 
-    def close(self, alive: Iterable[str] = ()) -> None:
-        """Mark as stopped every run that is RUNNING, but for those with the keys in `alive`."""
-        spared = set(map(legal_name, alive))
-        with self._turn() as experiment:
-            for key, entry in self._entries(experiment).items():
-                if entry.status == STATUS["running"] and not entry.deleted and key not in spared:
-                    self._known = None
-                    self._store.client().set_terminated(entry.id, STATUS["stopped"])
+    def _sync(self, location: Location, client: Any, launch: Launch) -> str:
+        sent, self._sent = self._sent, {}  # after a failure, everything is compared again
+        experiment = self._experiment(location, client)
+        number = experiment.experiment_id
+        if experiment.creation_time != self._created:  # the database is new to us
+            sent, self._created = {}, experiment.creation_time
+        everything = None if sent else _stored(client, number)
+        ids = {}
+        for run in launch.runs:
+            if sent.get(run.key) != run.fingerprint:
+                key = legal_name(run.key)
+                stored = _stored(client, number, key) if everything is None else everything
+                ids[run.key] = _write(location, client, number, launch, run, stored.pop(key, None))
+        if everything is not None:
+            for other in everything.values():
+                if other.info.status in OPEN and not _is_deleted(other) and not _is_live(other):
+                    client.set_terminated(other.info.run_id, STATUS["stopped"])
+            report = _attach(location, client, launch, ids)
+            room = 20_000 if location.file else 5_000  # older servers accept no more
+            tags = {STUDY: "yes"} | launch.experiment_tags(experiment, ids, report, room)
+            for name, value in tags.items():
+                if experiment.tags.get(name) != value:
+                    client.set_experiment_tag(number, name, value)
+        self._sent = {run.key: run.fingerprint for run in launch.runs}
+        return number
 
-    def attach(self, folder: Path) -> None:
-        """Keep the report with the first run in focus, and link to it from the experiment."""
-        with self._turn() as experiment:
-            entries = self._entries(experiment)
-            shown = (e for key, e in entries.items() if not self._view or self._view.holds(key))
-            if not (holder := next((entry.id for entry in shown if not entry.deleted), None)):
-                return
-            files = files_under("report", folder)
-            content = digest(
-                [holder, {n: sha256(f.read_bytes()).digest() for n, f in files.items()}]
-            )
-            if experiment.tags.get(REPORT) != content:
-                self._label(experiment, {REPORT: "incomplete"})
-                for entry in entries.values():
-                    if entry.id == experiment.tags.get(HOLDER):
-                        self._store.remove(entry.id, "report")
-                self._label(experiment, {HOLDER: holder})
-                for name, file in files.items():
-                    self._store.put(holder, name, file)
-                self._label(experiment, {REPORT: content})
-
-    def link(self) -> str:
-        """The address of the runs: on the server, or where `ablations ui` serves them."""
-        with self._turn() as experiment:
-            view = self._view.id if self._view else experiment.tags.get(LATEST)
-            return link(self._store, experiment, view)
-
-    @cached_property
-    def _store(self) -> Store:
-        return locate(self._out)
-
-    @contextmanager
-    def _turn(self) -> Iterator[Experiment]:
-        """Wait for other launchers, then yield the experiment, made or restored if need be."""
-        store = self._store
-        with reporting(store.place), FileLock(store.lock, LOCK_SECONDS), store.session():
-            if not (found := store.experiments(self._name)):
-                store.create(self._name)
-                found = store.experiments(self._name)
-            (experiment,) = found
-            if experiment.deleted:
-                store.client().restore_experiment(experiment.id)
-            if experiment.deleted or experiment.created != self._created:
-                self._known, self._created = None, experiment.created
-            self._label(experiment, {STUDY: "yes"})
-            if self._view and not self._view.experiment_tags.keys() <= experiment.tags.keys():
-                self._label(experiment, self._view.experiment_tags)
-            yield experiment
-
-    def _label(self, experiment: Experiment, tags: dict[str, str]) -> None:
-        """Set tags of the experiment, and the links in its description that follow from them."""
-        stored = dict(experiment.tags)
-        experiment.tags.update(tags)
-        if links := description(experiment):
-            experiment.tags[DESCRIPTION] = links
-        for name, value in experiment.tags.items():
-            if stored.get(name) != value:
-                self._store.label(experiment.id, name, value)
-
-    def _entries(self, experiment: Experiment, key: str | None = None) -> dict[str, Entry]:
-        """Runs by key. A request that timed out but arrived may have left a twin, which goes."""
-        entries: dict[str, Entry] = {}
-        for entry in self._store.entries(experiment.id, key):
-            if entries.setdefault(entry.tags[KEY], entry) is not entry and not entry.deleted:
-                self._store.client().delete_run(entry.id)
-        return entries
-
-    def _view_tags(self, key: str) -> dict[str, str]:
-        return self._view.run_tags(key) if self._view else {}
-
-    def _show(self, entry: Entry) -> None:
-        for name, value in self._view_tags(entry.tags[KEY]).items() - entry.tags.items():
-            self._store.client().set_tag(entry.id, name, value, synchronous=True)
-            entry.tags[name] = value
-
-    def _matches(self, entry: Entry | None, run: Run) -> bool:
-        if (
-            not entry
-            or entry.deleted
-            or self._view_tags(entry.tags[KEY]).keys() - entry.tags.keys()
-        ):
-            return False
-        return _current(entry, run)
-
-    def _write(self, experiment: Experiment, key: str, run: Run) -> None:
-        client = self._store.client()
-        # Asked afresh, since another launcher may have had a turn.
-        if entry := self._entries(experiment, key).get(key):
-            if entry.deleted:
-                client.restore_run(entry.id)
-            self._show(entry)
-            if not _current(entry, run):
-                write(self._store, client.get_run(entry.id), run)
-        else:
-            name, tags = legal_text(run.name, NAME_LENGTH), {KEY: key} | self._view_tags(key)
-            write(self._store, client.create_run(experiment.id, tags=tags, run_name=name), run)
+    def _experiment(self, location: Location, client: Any) -> Any:
+        if not (experiment := client.get_experiment_by_name(self._name)):
+            root = location.artifacts.as_uri() if location.file else None
+            return client.get_experiment(client.create_experiment(self._name, root, {STUDY: "yes"}))
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return experiment
 
 
-def _current(entry: Entry, run: Run) -> bool:
-    if entry.status == STATUS["done"] and run.state != "done":
-        return True  # another launcher has seen it finish since this record was read
-    return entry.status == STATUS[run.state] and entry.tags.get(RECORD) == run.fingerprint()
+def _stored(client: Any, experiment: str, key: str = "") -> dict[str, Any]:
+    """Our runs by key, deleted or not: all of them, or the one with this key."""
+    from mlflow.entities import ViewType
+
+    where = f"tags.`{KEY}` = '{key}'" if key else f"tags.`{KEY}` != ''"
+    search = [experiment], where, ViewType.ALL, PAGE, ["attributes.start_time"]
+    runs = list(found := client.search_runs(*search))
+    while found.token:
+        runs += (found := client.search_runs(*search, found.token))
+    stored: dict[str, Any] = {}
+    for run in runs:
+        if stored.setdefault(run.data.tags[KEY], run) is not run:
+            _discard(client, run)  # a request that timed out but arrived made it twice
+    return stored
+
+
+def _write(
+    location: Location, client: Any, experiment: str, launch: Launch, run: Run, stored: Any
+) -> str:
+    """Create or update one run, and return its id."""
+    if stored and _is_deleted(stored):
+        client.restore_run(stored.info.run_id)
+    if stored and _is_retrained(stored, run):
+        _discard(client, stored)
+        stored = None
+    if not stored:
+        tags = {KEY: legal_name(run.key), launch.tag: "yes"}
+        start = run.started and round(1000 * run.started)
+        stored = client.create_run(experiment, start, tags, legal_text(run.name, NAME_LENGTH))
+    number, status, tags = stored.info.run_id, stored.info.status, stored.data.tags
+    if launch.tag not in tags:
+        client.set_tag(number, launch.tag, "yes", synchronous=True)
+    if status == STATUS["done"] and run.state != "done":
+        return number  # another launcher has seen it finish since this record was read
+    if run.state == "stopped" and status in OPEN and _is_live(stored):
+        return number
+    marks = {OWNER: _owner(psutil.Process())} if STATUS[run.state] in OPEN else {}
+    if status != STATUS[run.state] or (marks | {RECORD: run.fingerprint}).items() - tags.items():
+        write(location, client, stored, run, marks)
+    return number
+
+
+def _attach(location: Location, client: Any, launch: Launch, ids: dict[str, str]) -> str:
+    """Keep the report with the launch's first run, and return the address of its folder."""
+    if not (launch.report and ids):
+        return ""
+    holder = client.get_run(number := ids[launch.runs[0].key])
+    first = holder.data.tags.get(REPORT, launch.id)  # launches that share it have a folder each
+    folder = "report" if first == launch.id else f"report-{launch.id}"
+    files, tag = artifacts({folder: launch.report}), f"{REPORT}.{launch.id}"
+    if holder.data.tags.get(tag) != stamp(files):
+        client.set_tag(number, REPORT, first, synchronous=True)
+        shutil.rmtree(location.artifacts / number / "artifacts" / folder, ignore_errors=True)
+        location.put(client, number, files)
+        client.set_tag(number, tag, stamp(files), synchronous=True)
+    return f"#/experiments/{holder.info.experiment_id}/runs/{number}/artifacts/{folder}"
+
+
+def _discard(client: Any, stored: Any) -> None:
+    """Delete a run so that no later launch restores it."""
+    client.restore_run(stored.info.run_id)  # MLflow changes the tags of active runs only
+    client.delete_tag(stored.info.run_id, KEY)
+    client.delete_run(stored.info.run_id)
+
+
+def _is_deleted(stored: Any) -> bool:
+    return stored.info.lifecycle_stage == "deleted"
+
+
+def _is_retrained(stored: Any, run: Run) -> bool:
+    """Whether a stored curve ends on a value that the finished run never had."""
+    return run.state == "done" and any(
+        math.isfinite(value) and all(row.get(name) != value for row in run.curves)
+        for name, value in stored.data.metrics.items()
+        if run.curves and name in run.curves[0]
+    )
+
+
+def _owner(process: psutil.Process) -> str:
+    return f"{socket.gethostname()} {process.pid} {process.create_time():.0f}"
+
+
+def _is_live(stored: Any) -> bool:
+    """Whether another launcher still looks after a run. One on another machine is assumed to."""
+    owner = stored.data.tags.get(OWNER, _owner(psutil.Process()))
+    host, pid, _ = owner.rsplit(" ", 2)
+    with suppress(psutil.NoSuchProcess):
+        other = host == socket.gethostname() and psutil.Process(int(pid))
+        return not other or (other != psutil.Process() and _owner(other) == owner)
+    return False
+
+
+def _state(database: Path) -> str:
+    return f"{database} {database.stat().st_size} {database.stat().st_mtime_ns}"
+
+
+def _read_note(location: Location) -> dict[str, list[str]]:
+    """For each experiment, the fingerprint and link of its last launch, if the note is current."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if location.file:
+            note = json.loads(location.file.with_suffix(".synced").read_bytes())
+            return note[_state(location.file)]
+    return {}

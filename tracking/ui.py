@@ -1,91 +1,70 @@
-"""MLflow's web interface, lean and on loopback."""
+"""MLflow's web interface, served from this process on loopback."""
 
+import logging
 import os
-import shutil
 import socket
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException
+import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import psutil
-
-from tracking.embedded import Embedded, sqlite_url
-from tracking.errors import TrackingError, reporting
-from tracking.location import locate
-from tracking.store import PRIVATE
-from tracking.tracker import STUDY
-from tracking.view import HOST, LATEST, link
+from tracking import database
+from tracking.errors import TrackingError
+from tracking.launch import LATEST, page
+from tracking.location import HOST, Location
 
 LEAN = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
-@contextmanager
-def dashboard(out: Path, port: int) -> Iterator[tuple[dict[str, str], subprocess.Popen | None]]:
-    """Yield a link per study and the process that serves them, unless a server already does."""
-    store = locate(out)
-    with reporting(store.place), store.session():
-        studies = [e for e in store.experiments() if STUDY in e.tags and not e.deleted]
-    links = {study.name: link(store, study, study.tags.get(LATEST), port) for study in studies}
-    if not links:
+def dashboard(out: Path, port: int, show: Callable[[str], None]) -> None:
+    """Show a link per study. Then serve them until interrupted, unless a server already does."""
+    location, pages = Location(out), {}
+    if not location.file or location.file.exists():
+        with location.turn(repair=True) as client:
+            pages = _pages(client)
+    if not pages:
         raise TrackingError(
-            f"No runs in {store.place}. Run a study first, or name its folder with --out."
+            f"No runs in {location.name}. Run a study first, or name its folder with --out."
         )
-    if not isinstance(store, Embedded):
-        yield links, None
-        return
-    options = ["--backend-store-uri", sqlite_url(store.database), "--no-serve-artifacts"]
-    with serve([*options, "--default-artifact-root", store.artifacts.as_uri()], port) as server:
-        yield links, server
-
-
-@contextmanager
-def serve(options: list[str], port: int) -> Iterator[subprocess.Popen]:
-    """Run `mlflow server` with these options, from its first answer to the end of the block."""
+    links = "\n".join(f"{name}: {location.site(port)}{pages[name]}" for name in sorted(pages))
+    if not location.file:
+        return show(links)
     try:
-        socket.create_server((HOST, port)).close()
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         why = os.strerror(error.errno or 0)
         raise TrackingError(f"Port {port} is not free ({why}). Give another with --port.") from None
-    command = [sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)]
-    command += ["--workers", "1", *options]
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        server = psutil.Popen(command, env=_environment(), stdout=log, stderr=log)
-        try:
-            while not _answers(port):
-                if server.poll() is not None:
-                    log.seek(0)
-                    last = log.read().strip().rpartition("\n")[2]
-                    raise TrackingError(f"MLflow's server did not start: {last}")
-                time.sleep(0.1)
-            yield server
-        finally:
-            _stop(server)
+    with listener:
+        server = _server(database.url(location.file), lambda: next(iter(_pages(client).values())))
+        show(links)
+        server.run([listener])
 
 
-def _environment() -> dict[str, str]:
-    # The server talks to Docker at start-up if it finds it.
-    path = [folder for folder in os.get_exec_path() if not shutil.which("docker", path=folder)]
-    return {**os.environ, **PRIVATE, **LEAN, "PATH": os.pathsep.join(path)}
+def _pages(client: Any) -> dict[str, str]:
+    """The page of each study's last launch, the newest study first."""
+    studies = client.search_experiments(filter_string=f"tags.`{LATEST}` != ''")
+    return {study.name: page(study.experiment_id, study.tags[LATEST]) for study in studies}
 
 
-def _answers(port: int) -> bool:
-    with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=5)) as http:
-        http.request("GET", "/api/2.0/mlflow/experiments/search?max_results=1")
-        return bool(http.getresponse())
-    return False
+def _server(url: str, home: Callable[[], str]) -> Any:
+    """MLflow's own application, with ui.js added to its page."""
+    os.environ.update(LEAN)
+    warnings.filterwarnings("ignore", module="mlflow")
+    import uvicorn
+    from flask import request
+    from mlflow.server import app, fastapi_app, handlers
 
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it logs each feature that is off
+    handlers.initialize_backend_stores(url, url)
+    index = Path(app.static_folder, "index.html").read_text("utf-8")
+    script = Path(__file__).with_suffix(".js").read_text("utf-8")
 
-def _stop(server: psutil.Popen) -> None:
-    """Killing is safe for SQLite, and a graceful stop would wait on open browser tabs."""
-    with suppress(psutil.NoSuchProcess):
-        server.suspend()  # or it could start its worker between the next two steps
-        processes = [*server.children(recursive=True), server]
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(processes, timeout=2)
+    @app.before_request
+    def front_page() -> str | None:
+        if request.path != "/":
+            return None
+        return index.replace("<head>", f"<head><script>{script.replace('$HOME', home())}</script>")
+
+    # Its start-up tasks would talk to Docker, and a graceful stop would wait for open tabs.
+    options: Any = {"lifespan": "off", "timeout_graceful_shutdown": 1, "log_level": "critical"}
+    return uvicorn.Server(uvicorn.Config(fastapi_app.create_fastapi_app(app), **options))

@@ -1,4 +1,4 @@
-"""Brings one MLflow run up to its record. Each step can be cut short and repeated."""
+"""Brings one MLflow run up to date with its record. Each step can be interrupted and repeated."""
 
 import json
 import math
@@ -7,93 +7,82 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tracking.location import Location
 from tracking.run import (
     NAME_LENGTH,
     OURS,
-    STATUS,
     Run,
-    digest,
+    artifacts,
     legal,
     legal_name,
     legal_text,
+    stamp,
     table,
 )
-from tracking.store import Store, files_under
 
+STATUS = {
+    "scheduled": "SCHEDULED",
+    "running": "RUNNING",
+    "done": "FINISHED",
+    "failed": "FAILED",
+    "stopped": "KILLED",
+}
+OPEN = ("SCHEDULED", "RUNNING")
 RECORD = f"{OURS}record"
 TAGS = f"{OURS}tags"
 FILES = f"{OURS}files"
 CAPTIONS = "captions.json"
 
 
-def write(store: Store, stored: Any, run: Run) -> None:
-    """Add to `stored`, an `mlflow.entities.Run`, what it lacks of `run`."""
+def write(location: Location, client: Any, stored: Any, run: Run, marks: dict[str, str]) -> None:
+    """Add to `stored`, an `mlflow.entities.Run`, what it lacks of `run`, and then tag it."""
     from mlflow.entities import Metric, Param, RunTag
 
-    client, info, data = store.client(), stored.info, stored.data
+    number, start, data = stored.info.run_id, stored.info.start_time, stored.data
     tags = legal(run.tags)
-    if info.status == STATUS["done"]:
-        tags = {name: value for name, value in tags.items() if name not in data.tags}
-    else:
-        for name in (set(json.loads(data.tags.get(TAGS, "[]"))) - set(tags)) & set(data.tags):
-            client.delete_tag(info.run_id, name)
-        tags[TAGS] = json.dumps(list(tags))
-    tags["mlflow.runName"] = legal_text(run.name, NAME_LENGTH)
+    for name in (set(json.loads(data.tags.get(TAGS, "[]"))) - set(tags)) & set(data.tags):
+        client.delete_tag(number, name)
+    tags |= {TAGS: json.dumps(list(tags)), "mlflow.runName": legal_text(run.name, NAME_LENGTH)}
     # MLflow drops a point that it has with the same time, as when a request timed out but arrived.
-    points = _new_points(client, stored, run)
-    client.log_batch(
-        info.run_id,
-        [Metric(name, value, info.start_time, step) for name, step, value in points],
-        [Param(*param) for param in legal(run.params).items() if param[0] not in data.params],
-        [RunTag(*tag) for tag in tags.items()],
-        synchronous=True,
-    )
-    marks = _put_files(store, stored, run) | _put_captions(store, stored, run)
-    if info.status != STATUS[run.state]:
-        if run.state == "running":
-            client.update_run(info.run_id, STATUS[run.state])
-        else:
-            client.set_terminated(info.run_id, STATUS[run.state])
-    # Last of all, so that a run which was cut short above is written again.
-    marks[RECORD] = run.fingerprint()
-    client.log_batch(info.run_id, tags=[RunTag(*tag) for tag in marks.items()], synchronous=True)
+    points = [
+        Metric(name, value, round(1000 * time) if time else start, step)
+        for name, value, time, step in _new_points(client, stored, run)
+    ]
+    params = [Param(*param) for param in legal(run.params).items() if param[0] not in data.params]
+    client.log_batch(number, points, params, [RunTag(*t) for t in tags.items()], synchronous=True)
+
+    files = artifacts(run.files)
+    marks = marks | {FILES: stamp(files), RECORD: run.fingerprint}
+    if files and data.tags.get(FILES) != marks[FILES]:
+        location.put(client, number, files)
+    if run.state == "done" and (rows := run.captions()):
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, CAPTIONS).write_text(table(rows), encoding="utf-8")
+            location.put(client, number, {CAPTIONS: Path(scratch, CAPTIONS)})
+        marks["mlflow.loggedArtifacts"] = json.dumps([{"path": CAPTIONS, "type": "table"}])
+    if STATUS[run.state] not in OPEN:
+        # A run's start cannot be changed, so its end is what makes its duration the true one.
+        client.set_terminated(number, STATUS[run.state], start + round(1000 * run.seconds))
+    elif stored.info.status != STATUS[run.state]:
+        client.update_run(number, STATUS[run.state])
+    # This comes last, so that a run which was interrupted above is written again.
+    client.log_batch(number, tags=[RunTag(*tag) for tag in marks.items()], synchronous=True)
 
 
-def _new_points(client: Any, stored: Any, run: Run) -> Iterator[tuple[str, int, float]]:
-    """(metric, step, value) of what is not logged yet. A score that changed takes a new step."""
+def _new_points(client: Any, stored: Any, run: Run) -> Iterator[tuple[str, float, Any, int]]:
+    """(metric, value, time, step) of what is not logged yet. A changed score takes a new step."""
 
-    def logged(name: str) -> dict[int, float]:
+    def logged(name: str) -> set[int]:
         if name not in stored.data.metrics:
-            return {}
-        return {m.step: m.value for m in client.get_metric_history(stored.info.run_id, name)}
+            return set()
+        return {point.step for point in client.get_metric_history(stored.info.run_id, name)}
 
-    for curve in dict.fromkeys(name for row in run.curves for name in row):
+    for curve in dict.fromkeys(name for row in run.curves for name in row if name != "finished"):
         steps = logged(name := legal_name(curve))
         for step, row in enumerate(run.curves, 1):
             if row.get(curve) is not None and step not in steps:
-                yield name, step, float(row[curve])
+                yield name, float(row[curve]), row.get("finished"), step
     for score, value in run.scores.items():
         old = stored.data.metrics.get(name := legal_name(score))
         if old is None or not (old == value or (math.isnan(old) and math.isnan(value))):
-            yield name, max(logged(name), default=-1) + 1, float(value)
-
-
-def _put_files(store: Store, stored: Any, run: Run) -> dict[str, str]:
-    files = {k: v for item in run.files.items() for k, v in files_under(*item).items()}
-    stamp = digest(
-        {name: [file.stat().st_size, file.stat().st_mtime] for name, file in files.items()}
-    )
-    if stored.data.tags.get(FILES) != stamp:
-        for name, file in files.items():
-            store.put(stored.info.run_id, name, file)
-    return {FILES: stamp}
-
-
-def _put_captions(store: Store, stored: Any, run: Run) -> dict[str, str]:
-    if run.state != "done" or not (rows := run.captions()):
-        return {}
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, CAPTIONS)
-        file.write_text(table(rows), encoding="utf-8")
-        store.put(stored.info.run_id, CAPTIONS, file)
-    return {"mlflow.loggedArtifacts": json.dumps([{"path": CAPTIONS, "type": "table"}])}
+            yield name, float(value), None, max(logged(name), default=-1) + 1

@@ -35,8 +35,10 @@ class Study(Definition):
 
         return report(self)
 
-    def search(self, trials: int | None = None, minutes: float | None = None) -> Path:
-        """Search the `[search]` ranges, and return a study file that tests the winner."""
+    def search(
+        self, trials: int | None = None, minutes: float | None = None, per_arm: bool = False
+    ) -> Path:
+        """Search the `[search]` ranges, and return a study file that tests the winners."""
         from ablations.search.launch import search
 
-        return search(self, trials, minutes)
+        return search(self, trials, minutes, per_arm)

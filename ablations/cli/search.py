@@ -19,13 +19,16 @@ def search(
     minutes: Annotated[
         float | None, typer.Option(min=0.01, help="Start new trials for this much longer.")
     ] = None,
+    per_arm: Annotated[
+        bool, typer.Option("--per-arm", help="Tune each arm, with the same number of trials.")
+    ] = False,
 ) -> None:
     """Search a study's ranges with Optuna, and write a study that tests the winner."""
     import shlex
 
-    winner = study.search(trials, minutes)
+    winner = study.search(trials, minutes, per_arm)
     options = ["--data", study.options.data, "--preset", study.preset_name]
     command = shlex.join(
         ["ablations", "run", str(winner), *options, "--out", str(study.options.out)]
     )
-    print(f"Test the winner on fresh seeds: {command}")
+    print(f"Test the winner{'s' * per_arm} on fresh seeds: {command}")

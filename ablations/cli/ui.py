@@ -11,19 +11,14 @@ from aac.errors import InputError
 
 def ui(
     out: Annotated[Path, typer.Option(help="The folder that studies wrote to.")] = Path("runs"),
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
 ) -> None:
-    """Serve the MLflow UI and print a link to each study's runs."""
+    """Print a link to each study's runs, and serve the MLflow UI until you press Ctrl-C."""
     from tracking import TrackingError
     from tracking.ui import dashboard
 
     try:
-        with suppress(KeyboardInterrupt), dashboard(out.expanduser(), port) as (links, server):
-            for study, link in links.items():
-                typer.echo(f"{study}: {link}")
-            if server:
-                typer.echo("Press Ctrl-C to stop.", err=True)
-                if status := server.wait():
-                    raise TrackingError(f"MLflow's server stopped with status {status}.")
+        with suppress(KeyboardInterrupt):
+            dashboard(out.expanduser(), port, typer.echo)
     except TrackingError as error:
         raise InputError(str(error)) from None

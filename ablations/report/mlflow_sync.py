@@ -1,126 +1,147 @@
-"""MLflow follows the store. An outage delays it, and never the training."""
+"""Copies a study from the store into MLflow. An outage delays the copy, and never the training."""
 
+import re
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from datetime import UTC, datetime
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from aac.files import digest
 from aac.progress import console
-from aac.settings import Settings
 from ablations.analysis.results import Outcome
 from ablations.analysis.scoring import Outcomes
 from ablations.execution.plan import Plan
-from ablations.stages.stage import Stage
-from ablations.study.cells import Cell
-from ablations.study.changes import FIELDS
-from tracking import Run, Tracker, TrackingError
+from ablations.report.wording import REHEARSAL
+from tracking import Launch, Run, Tracker, TrackingError
 
-CURVES = ("train_loss", "validation_loss", "validation_cider_d")
+CURVES = ("train_loss", "validation_loss", "validation_cider_d", "finished")
 SAMPLE_CLIPS = 3
 RETRY_SECONDS = 30
 LOADED_RUNS = 100
 """MLflow averages a group over the runs that its page has loaded, so more are left ungrouped."""
+LISTED_MEANS = 16
+CATCHES_UP = "Nothing is lost: MLflow catches up later, or on the next run."
 
 
 class Connection:
-    """A tracker whose failures are reported once and tried again later."""
+    """A tracker whose failures are reported, and tried again later."""
 
     def __init__(self, out: Path, experiment: str) -> None:
         self._tracker = Tracker(out, experiment)
         self._retry_at = 0.0
 
-    def attempt(self, action: Callable[[Tracker], Any], insist: bool = False) -> Any:
-        if time.monotonic() < self._retry_at and not insist:
-            return None
+    def update(self, launch: Launch) -> None:
         try:
-            result = action(self._tracker)
+            if time.monotonic() >= self._retry_at:
+                self._tracker.update(launch)
+                self._retry_at = 0.0
         except TrackingError as error:
-            if insist or not self._retry_at:
-                note = "Nothing is lost: MLflow catches up later, or on the next run."
-                console.print(f"{error} {note}", style="yellow")
+            if not self._retry_at:
+                console.print(f"{error} {CATCHES_UP}", style="yellow")
             self._retry_at = time.monotonic() + RETRY_SECONDS
+
+    def finish(self, launch: Launch) -> str | None:
+        try:
+            return self._tracker.finish(launch)
+        except TrackingError as error:
+            console.print(f"{error} {CATCHES_UP}", style="yellow")
             return None
-        self._retry_at = 0.0
-        return result
 
 
 class MlflowSync:
-    """One run per cell of a plan."""
+    """Keeps one run for each cell of a plan."""
 
     def __init__(self, plan: Plan, outcomes: Outcomes) -> None:
         self._plan, self._outcomes = plan, outcomes
         self._connection = Connection(plan.study.options.out, plan.title)
-        self._open = {_key(cell, last): (cell, last) for cell, last in plan.cells}
-        self._keys = list(self._open)
-        self._data = digest(
-            [[c.digest, c.captions] for s in plan.corpus.splits.values() for c in s]
-        )
-        self._focused = False
+        self._cells = {digest([c.arm, c.across, c.seed, s.name]): (c, s) for c, s in plan.cells}
+        splits = plan.corpus.splits.values()
+        self._data = digest([[clip.digest, clip.captions] for split in splits for clip in split])
+        self._runs: dict[str, Run] = {}
 
     def update(self) -> None:
-        """Bring the runs of begun cells up to date while workers run."""
-        self._connection.attempt(lambda tracker: self._sync(tracker, "running"))
+        """Bring the runs up to date while workers run. The first call creates all of them."""
+        for key in self._cells:
+            if key not in self._runs or self._runs[key].state != "done":
+                self._runs[key] = self._run(key, live=True)
+        self._connection.update(self._launch(list(self._runs.values())))
 
     def finish(self, report: Path | None = None) -> str | None:
-        """The last update, which leaves no run as running. Returns the link to the runs."""
+        """The last update, which attaches the report. Returns the link, if MLflow was reached."""
+        runs = [self._run(key, live=False) for key in self._cells]
+        begun = [run for run in runs if self._runs or run.curves or run.state != "stopped"]
+        return self._connection.finish(self._launch(begun, report)) if begun else None
 
-        def last_update(tracker: Tracker) -> str:
-            self._focused = False
-            self._sync(tracker, "stopped")
-            tracker.close()
-            if report:
-                tracker.attach(report)
-            return tracker.link()
+    def _launch(self, runs: list[Run], report: Path | None = None) -> Launch:
+        file, outcomes = self._plan.study.file, self._outcomes
+        names = [name for name in outcomes.names if name not in outcomes.unable]
+        primary = file.metric if file.metric in names else "cider_d"
+        arms: dict[str, list[Run]] = defaultdict(list)
+        for run in runs:
+            if primary in run.scores:
+                arms[run.tags["group"]].append(run)
+        notes = [REHEARSAL] if self._plan.corpus.synthetic else []
+        return Launch(
+            id=digest(sorted(self._cells))[:16],
+            runs=runs,
+            metrics=list(dict.fromkeys([primary, *reversed(names)])),
+            group_by="group" if len(runs) <= LOADED_RUNS else "",
+            compared=[seeds[0].key for seeds in arms.values()],
+            summary=" ".join([_summary(report, primary, arms), *notes]) if report else "",
+            report=report,
+        )
 
-        return self._connection.attempt(last_update, insist=True)
-
-    def _sync(self, tracker: Tracker, unfinished: Any) -> None:
-        if not self._focused:
-            file, outcomes = self._plan.study.file, self._outcomes
-            shown = [name for name in outcomes.names if name not in outcomes.unable]
-            order = file.metric if file.metric in shown else "cider_d"
-            groups = ["arm", *file.across] if len(self._keys) <= LOADED_RUNS else []
-            tracker.focus(self._keys, groups, shown, order)
-            self._focused = True
-        for key, (cell, last) in list(self._open.items()):
-            outcome = self._outcomes.of(cell, last)
-            if outcome.state != "missing" or outcome.history:
-                state = unfinished if outcome.state == "missing" else outcome.state
-                tracker.sync(self._run(key, cell, last, outcome, state))
-            if outcome.state == "done":
-                del self._open[key]
-
-    def _run(self, key: str, cell: Cell, last: Stage, outcome: Outcome, state: Any) -> Run:
-        plan = self._plan
-        tags = {"data": self._data, "stages": " ".join(outcome.trained), "error": outcome.error}
-        files = {}
+    def _run(self, key: str, live: bool) -> Run:
+        plan, (cell, last) = self._plan, self._cells[key]
+        outcome, store = self._outcomes.of(cell, last), plan.store
+        state: Any = outcome.state
+        if state == "missing":
+            begun = outcome.history or any(map(store.status, store.missing([last])))
+            state = "stopped" if not live else "running" if begun else "scheduled"
+        tags = {
+            "group": cell.label.removesuffix(f" seed {cell.seed}"),
+            "corpus": plan.corpus.name,
+            "synthetic": str(plan.corpus.synthetic),
+            "data": self._data,
+            "stages": " ".join(outcome.trained),
+            "error": outcome.error,
+        }
+        files, started = {}, None
         if state == "done":
-            trained = plan.store.record(last.parents["model"])
-            tags |= trained["provenance"] | {"selected": trained["selected"]}
+            tags |= outcome.provenance | {"selected": _selected(outcome)}
             samples = plan.corpus.splits["evaluation"][:SAMPLE_CLIPS]
             files = {f"audio/{clip.path.name}": clip.path for clip in samples}
             files["model"] = plan.study.options.out / outcome.model
+            if finished := store.record(last).get("finished"):
+                started = finished - outcome.seconds
+                tags["finished"] = datetime.fromtimestamp(finished, UTC).isoformat("T", "seconds")
         return Run(
             key=key,
             name=cell.label,
             state=state,
-            params={"arm": cell.arm, "seed": cell.seed, **parameters(cell.settings)},
-            tags=tags | {"corpus": plan.corpus.name, "synthetic": str(plan.corpus.synthetic)},
-            curves=curves(outcome.history),
+            params={"arm": cell.arm, "seed": cell.seed, **cell.settings.flat()},
+            tags=tags,
+            curves=[{k: row[k] for k in CURVES if k in row} for row in outcome.history],
             scores={name: score.corpus for name, score in outcome.scores.items()},
             captions=partial(self._captions, outcome),
             files=files,
+            started=started,
+            seconds=outcome.seconds or sum(row["seconds"] for row in outcome.history),
         )
 
     def _captions(self, outcome: Outcome) -> list[dict[str, Any]]:
+        """MLflow shows the first column once, and beside it the second column of each run."""
         return [
             {
-                "clip": clip.name,
+                "clip and references": " ".join(
+                    [clip.name, *(f"({n}) {text}" for n, text in enumerate(clip.captions, 1))]
+                ),
                 "caption": outcome.captions[index],
-                "references": clip.captions,
+                "clip": clip.name,
+                "references": "\n".join(clip.captions),
                 "loss": outcome.losses[index],
                 **{name: score.clips[index] for name, score in outcome.scores.items()},
             }
@@ -128,13 +149,21 @@ class MlflowSync:
         ]
 
 
-def parameters(settings: Settings) -> dict[str, Any]:
-    return {name: attrgetter(name)(settings) for name in FIELDS}
+def _selected(outcome: Outcome) -> str:
+    """A stage counts its own epochs, and the curves count on from the stages before it."""
+    if not (found := re.fullmatch(r"epoch (\d+)", outcome.selected)):
+        return outcome.selected
+    stage = outcome.history[-1]["stage"]
+    steps = [row["epoch"] for row in outcome.history if row["stage"] == stage]
+    return f"step {steps[int(found[1]) - 1]} ({stage} {outcome.selected})"
 
 
-def curves(history: list[dict[str, Any]]) -> list[dict[str, float]]:
-    return [{name: row[name] for name in CURVES} for row in history]
-
-
-def _key(cell: Cell, last: Stage) -> str:
-    return digest([cell.arm, cell.across, cell.seed, last.name])
+def _summary(report: Path, metric: str, arms: dict[str, list[Run]]) -> str:
+    """The report's answer and each arm's mean, which show even where MLflow has lost the view."""
+    answer = re.sub(r"\\(.)", r"\1", (report / "table.md").read_text("utf-8").split("\n\n")[1])
+    means = [
+        f"{arm} {fmean(run.scores[metric] for run in runs):.3f} (n={len(runs)})"
+        for arm, runs in arms.items()
+    ]
+    listed = f" Mean {metric}: {', '.join(means)}." if 0 < len(means) <= LISTED_MEANS else ""
+    return answer + listed

@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from tracking import Tracker
+from tests.tracking.records import sync
 
 
 @pytest.fixture(scope="session")
 def database(tmp_path_factory):
     folder = tmp_path_factory.mktemp("database")
-    Tracker(folder, "another study").link()
+    sync(folder, study="another study")
     return folder / "mlflow.db"
 
 

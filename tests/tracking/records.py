@@ -1,10 +1,10 @@
-"""Records to mirror, and MLflow's own client to read them back."""
+"""Records to copy into MLflow, and MLflow's own client to read them back."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
 
-from tracking import Run
+from tracking import Launch, Run, Tracker
 
 
 def cell(arm="frozen", seed=0, epochs=3, clips=4, score=0.5, **changes):
@@ -13,7 +13,7 @@ def cell(arm="frozen", seed=0, epochs=3, clips=4, score=0.5, **changes):
             {
                 "clip": f"{clip:03}.wav",
                 "caption": f"{arm} hears rain {clip}",
-                "references": ["rain falls", "a storm passes"],
+                "references": "rain falls\na storm passes",
                 "loss": 2.5,
             }
             for clip in range(clips)
@@ -24,12 +24,21 @@ def cell(arm="frozen", seed=0, epochs=3, clips=4, score=0.5, **changes):
         name=f"{arm}, seed {seed}",
         state="done",
         params={"arm": arm, "seed": seed, "train.lr": 1e-4},
-        tags={"commit": "abc"},
+        tags={"commit": "abc", "group": arm},
         curves=[{"train_loss": (1 + score) / n, "validation_loss": 2 / n} for n in steps(epochs)],
         scores={"cider_d": score},
         captions=captions,
     )
     return replace(run, **changes)
+
+
+def launch(*runs, id="one", **fields):
+    return Launch(id, list(runs), ["cider_d"], group_by="group", **fields)
+
+
+def sync(out, *runs, study="study", **fields):
+    """A whole launch by a new launcher. Gives its link."""
+    return Tracker(out, study).finish(launch(*runs, **fields))
 
 
 def steps(epochs):
@@ -61,6 +70,9 @@ class Mlflow:
         return sorted(
             run.info.run_name for run in self.runs(where=json.loads(state)["searchFilter"])
         )
+
+    def description(self):
+        return self.experiment().tags["mlflow.note.content"]
 
     def steps(self, run, metric="train_loss"):
         return sorted(

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.tracking.records import Mlflow, cell, steps
+from tests.tracking.records import Mlflow, cell, launch, steps, sync
 from tracking import Tracker
 
 pytestmark = pytest.mark.slow
@@ -13,28 +13,29 @@ CELLS, EPOCHS, CLIPS = 16, 4, 50
 SPAWN = multiprocessing.get_context("spawn")
 
 
-def launch(out, model, report, started):
-    """A launcher. `started` is set when a change begins, so that kills land in the writing."""
+def launcher(out, model, report, started):
+    """`started` is set when a change begins, so that kills land in the writing."""
     import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
 
-    tracker = Tracker(out, "study")
-    if not (out / "mlflow.db").exists():
+    tracker, database = Tracker(out, "study"), out / "mlflow.db"
+    if not database.exists():
         started.set()
-    tracker.focus([f"frozen-{n}" for n in range(CELLS)], ["arm"], ["cider_d"], "cider_d")
-    tracker.close()
+    runs = [cell(seed=seed, epochs=0, state="scheduled", scores={}) for seed in range(CELLS)]
+    tracker.update(launch(*runs))
     for seed in range(CELLS):
         for epoch in range(1, EPOCHS):
-            before = (out / "mlflow.db").stat().st_mtime_ns
-            tracker.sync(cell(seed=seed, epochs=epoch, state="running", scores={}))
-            if (out / "mlflow.db").stat().st_mtime_ns != before:
+            before = database.stat().st_mtime_ns
+            runs[seed] = cell(seed=seed, epochs=epoch, state="running", scores={})
+            tracker.update(launch(*runs))
+            if database.stat().st_mtime_ns != before:
                 started.set()
-        tracker.sync(cell(seed=seed, epochs=EPOCHS, clips=CLIPS, files={"model": model}))
-        tracker.attach(report)
+        runs[seed] = cell(seed=seed, epochs=EPOCHS, clips=CLIPS, files={"model": model})
+    tracker.finish(launch(*runs, report=report))
     started.set()
 
 
 def start(*folders):
-    process = SPAWN.Process(target=launch, args=(*folders, started := SPAWN.Event()))
+    process = SPAWN.Process(target=launcher, args=(*folders, started := SPAWN.Event()))
     process.start()
     process.started = started
     return process
@@ -44,7 +45,7 @@ def assert_whole(out):
     mlflow = Mlflow(out)
     runs = mlflow.runs()
     assert sorted(int(run.data.params["seed"]) for run in runs) == list(range(CELLS))
-    assert len(mlflow.shown(Tracker(out, "study").link())) == CELLS
+    assert len(mlflow.shown("=one")) == CELLS
     for run in runs:
         assert run.info.status == "FINISHED"
         assert mlflow.steps(run) == steps(EPOCHS)
@@ -58,8 +59,8 @@ def test_kills_at_random_moments_leave_no_trace(tmp_path, model, report):
     out, chance = tmp_path / "runs", random.Random(0)
     for kill in range(14):
         if kill == 3:
-            assert (out / "mlflow.new").exists() or (out / "mlflow.db").exists()
-            Tracker(out, "study").link()  # the first three were aimed at the migrations
+            assert list(out.glob(".mlflow-*.new")) or (out / "mlflow.db").exists()
+            sync(out)  # the first three were aimed at the migrations
         process = start(out, model, report)
         assert process.started.wait(120)
         time.sleep(chance.uniform(0.1, 0.6) if kill < 3 else chance.uniform(0, 0.2))

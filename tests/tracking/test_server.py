@@ -5,8 +5,9 @@ import pytest
 import sqlalchemy
 
 from tests.servers import free_port, mlflow_server, postgres
-from tests.tracking.records import Mlflow, cell
+from tests.tracking.records import Mlflow, cell, launch, sync
 from tracking import Tracker, TrackingError
+from tracking.ui import dashboard
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ from tracking import Tracker, TrackingError
 def test_a_bad_address_is_one_line_without_its_password(tmp_path, monkeypatch, capfd, url, cause):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", url.format(port=free_port()))
     with pytest.raises(TrackingError, match=cause) as caught:
-        Tracker(tmp_path, "study").sync(cell())
+        sync(tmp_path, cell())
     assert "\n" not in str(caught.value)
     assert "hush" not in "".join([*traceback.format_exception(caught.value), *capfd.readouterr()])
 
@@ -32,7 +33,7 @@ def test_a_silent_server_is_asked_only_once(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(TrackingError, match="timed out"):
-            Tracker(tmp_path, "study").sync(cell())
+            sync(tmp_path, cell())
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -43,28 +44,22 @@ def test_a_silent_server_is_asked_only_once(tmp_path, monkeypatch):
 def test_a_tracker_catches_up_once_its_server_is_back(tmp_path, monkeypatch, capfd, model, report):
     port = free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hush@127.0.0.1:{port}")
-    monkeypatch.setattr("tracking.server.PAGE", 2)
+    monkeypatch.setattr("tracking.tracker.PAGE", 2)
     tracker = Tracker(tmp_path / "runs", "study")
     files = {"model": model, "audio/a, b#.wav": model / "weights.safetensors"}
     with mlflow_server(tmp_path / "server", port):
-        tracker.sync(cell("earlier"))
-        tracker.attach(report)
-        tracker.focus(["frozen-0", "frozen-1"], ["arm"], ["cider_d"], "cider_d")
-        tracker.sync(cell(epochs=1, state="running", scores={}))
+        sync(tmp_path / "runs", cell("earlier"), id="earlier")
+        tracker.update(launch(cell(epochs=1, state="running", scores={})))
     with pytest.raises(TrackingError, match="refused"):
-        tracker.sync(cell(files=files))
+        tracker.update(launch(cell(files=files)))
 
     with mlflow_server(tmp_path / "server", port) as url:
         mlflow = Mlflow(url)
-        tracker.sync(cell(files=files))
-        tracker.sync(cell(seed=1, state="running"))
-        tracker.close()
-        tracker.attach(report)
+        tracker.update(launch(cell(files=files), cell(seed=1, state="running")))
         mlflow.client.delete_experiment(mlflow.experiment().experiment_id)
-        scores = {"cider_d": 0.5, "spice": float("nan")}
-        Tracker(tmp_path / "runs", "study").sync(cell(files=files, scores=scores))
+        scored = cell(files=files, scores={"cider_d": 0.5, "spice": float("nan")})
+        link = tracker.finish(launch(scored, cell(seed=1, state="stopped"), report=report))
 
-        link = tracker.link()
         assert link.startswith(f"{url}/#/experiments/")
         assert mlflow.shown(link) == ["frozen, seed 0", "frozen, seed 1"]
         stopped, run, earlier = mlflow.runs()
@@ -76,6 +71,9 @@ def test_a_tracker_catches_up_once_its_server_is_back(tmp_path, monkeypatch, cap
         assert mlflow.read(run, "model/weights.safetensors") == b"weights"
         assert mlflow.read(run, "report/report.html") == b"first"
         assert mlflow.artifacts(earlier, "report") == []
+        links = []
+        dashboard(tmp_path / "runs", free_port(), links.append)
+        assert links == [f"study: {link}"]
     assert "hush" not in "".join(capfd.readouterr())
     assert not (tmp_path / "runs/mlflow.db").exists()
 

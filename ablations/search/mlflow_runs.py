@@ -1,0 +1,49 @@
+"""A search as MLflow shows it: one run for each trial."""
+
+from typing import Any
+
+from optuna.trial import FrozenTrial, TrialState
+
+from aac.files import digest
+from ablations.search.findings import Findings
+from ablations.search.trials import OBJECTIVE, Trials
+from ablations.study.cells import resolve
+from tracking import Launch, Run
+
+STATES = {TrialState.COMPLETE: "done", TrialState.FAIL: "failed", TrialState.PRUNED: "stopped"}
+PAGES = {"Importance": "importance.png", "History": "history.png"}
+
+
+def launch_of(
+    trials: Trials, arm: str, unfinished: str, findings: Findings | None = None
+) -> Launch:
+    """`unfinished` is the state of a trial that has no result yet."""
+    fixed = resolve(trials.study, {}).flat()
+
+    def run(trial: FrozenTrial) -> Run:
+        state: Any = STATES.get(trial.state, unfinished)
+        label = {TrialState.PRUNED: " (pruned)", TrialState.FAIL: " (failed)"}.get(trial.state, "")
+        label = " (winner)" if findings and findings.winner == trial.number else label
+        return Run(
+            key=digest([trials.name, trial.number]),
+            name=f"{arm} trial {trial.number}{label}".strip(),
+            state=state,
+            params={"search": trials.name, "trial": trial.number, **fixed, **trial.params},
+            tags={"trial_state": trial.state.name.lower(), **trial.user_attrs},
+            curves=[{OBJECTIVE: value} for _, value in sorted(trial.intermediate_values.items())],
+            scores={"score": trial.value or 0.0} if state == "done" else {},
+            started=trial.datetime_start.timestamp() if trial.datetime_start else None,
+            seconds=trial.duration.total_seconds() if trial.duration else 0.0,
+        )
+
+    # A param cannot change, so a trial is shown only once all its values are chosen.
+    chosen = [t for t in trials.optuna.get_trials(False) if t.params.keys() >= trials.ranges.keys()]
+    return Launch(
+        id=digest(trials.name),
+        runs=list(map(run, chosen)),
+        metrics=["score"],
+        params=list(trials.ranges),
+        summary=findings.summary if findings else "",
+        report=findings.folder if findings else None,
+        pages=PAGES,
+    )
