@@ -87,6 +87,7 @@ class Launch:
             "columnWidths": {name: 320, "duration": 90} | dict.fromkeys(columns, 125),
             "orderByKey": columns[0],
             "orderByAsc": False,
+            "chartsSearchFilter": "train_|validation_",  # or a bar chart per score comes first
             "runsHiddenMode": "SHOW_ALL",  # or charts would average only the ten best runs
             "groupBy": {"aggregateFunction": "average", "groupByKeys": groups}
             if self.group_by
