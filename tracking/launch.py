@@ -45,7 +45,8 @@ class Launch:
 
     def fingerprint(self) -> str:
         report = stamp(artifacts({"report": self.report} if self.report else {}))
-        return digest([vars(self) | {"runs": [run.fingerprint for run in self.runs]}, report])
+        runs = [run.fingerprint for run in self.runs]
+        return digest([vars(self) | {"runs": runs}, report, self._view()])
 
     def experiment_tags(
         self, experiment: Any, ids: dict[str, str], report: str, room: int

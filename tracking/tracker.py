@@ -14,7 +14,7 @@ from tracking.errors import reporting
 from tracking.launch import Launch, page
 from tracking.location import Location
 from tracking.run import NAME_LENGTH, OURS, Run, artifacts, legal_name, legal_text, stamp
-from tracking.write import OPEN, RECORD, STATUS, write
+from tracking.write import OPEN, RECORD, STATUS, tags_of, write
 
 KEY = f"{OURS}key"
 STUDY = f"{OURS}study"
@@ -54,8 +54,8 @@ class Tracker:
             note = _read_note(location)
             link = location.site() + page(self._sync(location, client, launch), launch.id)
             if location.file:
-                note = {_state(location.file): note | {self._name: [fingerprint, link]}}
-                location.file.with_suffix(".synced").write_text(json.dumps(note))
+                text = json.dumps({_state(location.file): note | {self._name: [fingerprint, link]}})
+                location.file.with_suffix(".synced").write_text(text)
         return link
 
     def _sync(self, location: Location, client: Any, launch: Launch) -> str:
@@ -74,7 +74,8 @@ class Tracker:
         if everything is not None:
             for other in everything.values():
                 if other.info.status in OPEN and not _is_deleted(other) and not _is_live(other):
-                    client.set_terminated(other.info.run_id, STATUS["stopped"])
+                    end = other.info.start_time if other.info.status == "SCHEDULED" else None
+                    client.set_terminated(other.info.run_id, STATUS["stopped"], end)
             report = _attach(location, client, launch, ids)
             room = 20_000 if location.file else 5_000  # older servers accept no more
             tags = {STUDY: "yes"} | launch.experiment_tags(experiment, ids, report, room)
@@ -119,9 +120,9 @@ def _write(
         _discard(client, stored)
         stored = None
     if not stored:
-        tags = {KEY: legal_name(run.key), launch.tag: "yes"}
+        tags = tags_of(run) | {KEY: legal_name(run.key), launch.tag: "yes"}
         start = run.started and round(1000 * run.started)
-        stored = client.create_run(experiment, start, tags, legal_text(run.name, NAME_LENGTH))
+        stored = client.create_run(experiment, start, tags)
     number, status, tags = stored.info.run_id, stored.info.status, stored.data.tags
     if launch.tag not in tags:
         client.set_tag(number, launch.tag, "yes", synchronous=True)

@@ -34,22 +34,31 @@ FILES = f"{OURS}files"
 CAPTIONS = "captions.json"
 
 
+def tags_of(run: Run) -> dict[str, str]:
+    """With a list of their names, which tells them from tags that the user added."""
+    tags = legal(run.tags)
+    return tags | {
+        TAGS: json.dumps(list(tags)),
+        "mlflow.runName": legal_text(run.name, NAME_LENGTH),
+    }
+
+
 def write(location: Location, client: Any, stored: Any, run: Run, marks: dict[str, str]) -> None:
     """Add to `stored`, an `mlflow.entities.Run`, what it lacks of `run`, and then tag it."""
     from mlflow.entities import Metric, Param, RunTag
 
     number, start, data = stored.info.run_id, stored.info.start_time, stored.data
-    tags = legal(run.tags)
+    tags = tags_of(run)
     for name in (set(json.loads(data.tags.get(TAGS, "[]"))) - set(tags)) & set(data.tags):
         client.delete_tag(number, name)
-    tags |= {TAGS: json.dumps(list(tags)), "mlflow.runName": legal_text(run.name, NAME_LENGTH)}
     # MLflow drops a point that it has with the same time, as when a request timed out but arrived.
     points = [
         Metric(name, value, round(1000 * time) if time else start, step)
         for name, value, time, step in _new_points(client, stored, run)
     ]
     params = [Param(*param) for param in legal(run.params).items() if param[0] not in data.params]
-    client.log_batch(number, points, params, [RunTag(*t) for t in tags.items()], synchronous=True)
+    changed = [RunTag(*tag) for tag in tags.items() - data.tags.items()]
+    client.log_batch(number, points, params, changed, synchronous=True)
 
     files = artifacts(run.files)
     marks = marks | {FILES: stamp(files), RECORD: run.fingerprint}

@@ -72,8 +72,8 @@ class MlflowSync:
     def finish(self, report: Path | None = None) -> str | None:
         """The last update, which attaches the report. Returns the link, if MLflow was reached."""
         runs = [self._run(key, live=False) for key in self._cells]
-        begun = [run for run in runs if self._runs or run.curves or run.state != "stopped"]
-        return self._connection.finish(self._launch(begun, report)) if begun else None
+        begun = [run for run in runs if run.state != "scheduled"]
+        return self._connection.finish(self._launch(begun, report)) if begun or self._runs else None
 
     def _launch(self, runs: list[Run], report: Path | None = None) -> Launch:
         file, outcomes = self._plan.study.file, self._outcomes
@@ -100,7 +100,7 @@ class MlflowSync:
         state: Any = outcome.state
         if state == "missing":
             begun = outcome.history or any(map(store.status, store.missing([last])))
-            state = "stopped" if not live else "running" if begun else "scheduled"
+            state = "scheduled" if not begun else "running" if live else "stopped"
         tags = {
             "group": cell.label.removesuffix(f" seed {cell.seed}"),
             "corpus": plan.corpus.name,
