@@ -97,11 +97,6 @@ def versions(metrics: Metrics) -> dict[str, str]:
     return {name: parts[name].computed_by() for name in metrics}
 
 
-def engines(names: Metrics) -> list[str]:
-    """The first word of the name of each metric that these need."""
-    return [name.partition("_")[0] for name in with_needs(names)]
-
-
 def _place(error: Exception, part: Metric) -> str:
     """The last line of the metric's own file that ran."""
     places = [
