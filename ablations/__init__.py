@@ -4,11 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ablations.analysis.statistics import compare
+    from ablations.analysis.statistics import compare, compare_many
     from ablations.api.study import Study
 
-__all__ = ["Study", "compare"]
-_HOMES = {"Study": "ablations.api.study", "compare": "ablations.analysis.statistics"}
+__all__ = ["Study", "compare", "compare_many"]
+_HOMES = {
+    "Study": "ablations.api.study",
+    "compare": "ablations.analysis.statistics",
+    "compare_many": "ablations.analysis.statistics",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,16 +1,28 @@
 """What a study found, as plain data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from aac.data.corpus import Corpus
-from aac.metrics.score import Score
+from aac.metrics import Score, caption_statistics
 from aac.settings import Settings
 from ablations.study.definition import Definition
 
 
+class Captioned:
+    """A run that has a caption for each evaluation clip."""
+
+    captions: list[str]
+
+    @cached_property
+    def caption_sizes(self) -> dict[str, float]:
+        """`vocabulary_size` and `mean_length`. Empty if there are no captions."""
+        return caption_statistics(self.captions) if self.captions else {}
+
+
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Captioned):
     """One cell: an arm and a seed, at one value of each `across` key."""
 
     arm: str
@@ -43,7 +55,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(Captioned):
     """One prediction file of a system that was trained elsewhere."""
 
     captions: list[str]

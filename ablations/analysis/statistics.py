@@ -1,58 +1,26 @@
-"""Whether two systems differ, when both the seeds and the evaluation clips are samples."""
+"""Whether systems differ, when both the seeds and the evaluation clips are samples."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
-from math import inf, isnan, nan, sqrt
+from hashlib import sha256
+from math import isnan, nan
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
 
 from aac.errors import InputError
+from ablations.analysis.variance import Variance, measure, shared
+from ablations.study.file import MAX_SEEDS
 
 ALPHA = 0.05
 POWER = 0.8
 MIN_SEEDS = 3
-ROUNDING = 1e-12  # relative to the scores: a smaller difference is the arithmetic's, not the arms'
+ROUNDING = 1e-12  # relative to the scores: a smaller difference is a rounding error
 WORTHWHILE = 0.85  # twice the seeds help if they shrink the detectable difference to this share
 
 Verdict = Literal["better", "worse", "inconclusive", "no verdict"]
-
-
-@dataclass(frozen=True)
-class Variance:
-    """The squared standard error of a difference, by where it comes from."""
-
-    seeds: tuple[tuple[float, int], ...]
-    """The seeds' part and their number: for each arm, or once for paired arms."""
-    clips: tuple[float, int]
-    """The clips' part and their number."""
-
-    @property
-    def error(self) -> float:
-        return sqrt(sum(part for part, _ in (*self.seeds, self.clips)))
-
-    @property
-    def freedom(self) -> float:
-        """Satterthwaite's degrees of freedom."""
-        if not self.error:
-            return inf
-        parts = [*self.seeds, self.clips]
-        if len(self.seeds) == 1:
-            # A lone estimate from few seeds is often too low, and then earns too much freedom:
-            # coverage falls to 92% at 3 seeds. Weigh it by the mean of true over estimated
-            # variance on n degrees of freedom, n / (n - 2).
-            part, n = parts[0]
-            parts[0] = part * n / (n - 2), n
-        total = sum(part for part, _ in parts)
-        return 1 / sum((part / total) ** 2 / (n - 1) for part, n in parts)
-
-    def margin(self, quantile: float) -> float:
-        return float(stdtrit(self.freedom, quantile)) * self.error if self.error else 0.0
-
-    def with_twice_the_seeds(self) -> "Variance":
-        return replace(self, seeds=tuple((part / 2, 2 * n) for part, n in self.seeds))
 
 
 @dataclass(frozen=True)
@@ -82,11 +50,11 @@ class Comparison:
     @property
     def detectable(self) -> float:
         """The true difference that gets a verdict four times in five."""
-        return self._detectable(self.variance) if self.variance else nan
+        return self._detectable(self.variance.seed_count) if self.variance else nan
 
     @property
     def detectable_with_twice_the_seeds(self) -> float:
-        return self._detectable(self.variance.with_twice_the_seeds()) if self.variance else nan
+        return self._detectable(2 * self.variance.seed_count) if self.variance else nan
 
     @property
     def more_seeds_help(self) -> bool:
@@ -95,8 +63,23 @@ class Comparison:
             return True
         return self.detectable_with_twice_the_seeds < WORTHWHILE * self.detectable
 
-    def _detectable(self, variance: Variance) -> float:
-        return variance.margin(1 - ALPHA / self.family / 2) + variance.margin(POWER)
+    def seeds_to_detect(self, difference: float) -> int | None:
+        """Seeds per arm that find this true difference four times in five. None if 1,000 do not."""
+        counts = range(MIN_SEEDS, MAX_SEEDS + 1)
+        index = bisect_left(counts, True, key=lambda n: self._detectable(n) <= abs(difference))
+        return counts[index] if index < len(counts) else None
+
+    def with_variance(self, variance: Variance) -> "Comparison":
+        margin = float(variance.margin(1 - ALPHA / 2))
+        low, high = self.difference - margin, self.difference + margin
+        p = float(variance.p_value(self.difference))
+        return replace(self, low=low, high=high, p_value=p, p_holm=p, variance=variance)
+
+    def _detectable(self, seeds: int) -> float:
+        if self.variance is None:
+            raise InputError(f"An estimate needs at least {MIN_SEEDS} seeds on each side.")
+        variance = self.variance.with_seeds(seeds)
+        return float(variance.margin(1 - ALPHA / self.family / 2) + variance.margin(POWER))
 
 
 def compare(baseline: ArrayLike, candidate: ArrayLike, *, paired: bool = False) -> Comparison:
@@ -117,23 +100,48 @@ def compare(baseline: ArrayLike, candidate: ArrayLike, *, paired: bool = False) 
             "Paired systems need the same seeds, in the same order."
         )
     difference = float(b.mean() - a.mean())
-    if abs(difference) <= ROUNDING * np.abs(a).max():
-        difference = 0.0
+    found = Comparison(difference if abs(difference) > ROUNDING * np.abs(a).max() else 0.0, paired)
     if min(len(a), len(b)) < MIN_SEEDS or a.shape[1] < 2:
-        return Comparison(difference, paired)
-
-    variance = _variance([b - a] if paired else [a, b], b.mean(axis=0) - a.mean(axis=0))
-    if variance.error:
-        p = 2 * float(stdtr(variance.freedom, -abs(difference) / variance.error))
-    else:
-        p = 0.0 if difference else 1.0
-    margin = variance.margin(1 - ALPHA / 2)
-    return Comparison(
-        difference, paired, difference - margin, difference + margin, p, p, variance=variance
-    )
+        return found
+    return found.with_variance(measure(a, b, paired))
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def compare_many(
+    pairs: Iterable[tuple[ArrayLike, ArrayLike]], *, paired: bool = False
+) -> list[Comparison]:
+    """Compare the (baseline, candidate) pairs of one study, as its report does.
+
+    The comparisons share their estimates of seed variance, and their verdicts are Holm-corrected.
+    """
+    found, arms = [], []
+    for number, pair in enumerate(pairs, 1):
+        try:
+            if len(pair) != 2:
+                raise InputError(f"It has {len(pair)} items. Give (baseline, candidate).")
+            found.append(compare(*pair, paired=paired))
+        except InputError as error:
+            raise InputError(f"Pair {number}: {error}") from None
+        arms.append({sha256(np.asarray(side, float).tobytes()).digest() for side in pair})
+    return correct(share(found, arms))
+
+
+def share(comparisons: Sequence[Comparison], models: Sequence[Set[Hashable]]) -> list[Comparison]:
+    """Let the paired comparisons share their seed variance, and the unpaired ones theirs."""
+    found = list(comparisons)
+    for paired in (False, True):
+        # Two arms with the same scores say nothing about how much seeds vary.
+        peers = {
+            index: c.variance
+            for index, c in enumerate(comparisons)
+            if c.paired == paired and c.variance and c.variance.seeds + c.variance.residual
+        }
+        variances = shared(list(peers.values()), [models[index] for index in peers])
+        for index, variance in zip(peers, variances, strict=True):
+            found[index] = found[index].with_variance(variance)
+    return found
+
+
+def holm(p_values: ArrayLike) -> list[float]:
     """Holm's step-down correction. A NaN stays one, and still counts as a comparison."""
     p = np.asarray(p_values, dtype=float)
     order = np.argsort(p)  # NaNs go last
@@ -149,21 +157,6 @@ def correct(comparisons: Sequence[Comparison]) -> list[Comparison]:
         replace(comparison, p_holm=p, family=len(comparisons))
         for comparison, p in zip(comparisons, p_values, strict=True)
     ]
-
-
-def _variance(matrices: list[np.ndarray], clip_differences: np.ndarray) -> Variance:
-    seeds = tuple((float(m.mean(axis=1).var(ddof=1)) / len(m), len(m)) for m in matrices)
-    count = len(clip_differences)
-    # The seed means and the clip means both carry the residual noise: count it once.
-    clips = clip_differences.var(ddof=1) / count - sum(map(_residual, matrices))
-    return Variance(seeds, (max(0.0, float(clips)), count))
-
-
-def _residual(scores: np.ndarray) -> float:
-    """What noise that is neither a seed's nor a clip's adds to the variance of the mean."""
-    left = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
-    seeds, clips = scores.shape
-    return float((left**2).sum()) / ((seeds - 1) * (clips - 1)) / scores.size
 
 
 def _matrix(name: str, scores: ArrayLike) -> np.ndarray:

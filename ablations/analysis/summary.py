@@ -1,15 +1,15 @@
-"""Cells gathered over seeds into rows, each compared with its baseline."""
+"""A study's rows, and the effects that compare them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from math import nan
-from statistics import fmean, stdev
 from typing import Any
 
-from ablations.analysis.results import Outcome, Results
-from ablations.analysis.statistics import Comparison, compare, correct
+from ablations.analysis.effects import Effect, effects
+from ablations.analysis.results import Results
+from ablations.analysis.rows import Row, rows_of
+from ablations.study.definition import Definition
 
 TITLES = {
     "bleu_1": "BLEU-1",
@@ -26,61 +26,16 @@ TITLES = {
 }
 """In the order of the paper's columns."""
 
-FLOOR = "floor"
-
-
-@dataclass(frozen=True)
-class Row:
-    """One arm at one value of each `across` key."""
-
-    arm: str
-    across: dict[str, Any]
-    cells: list[Outcome]
-    comparison: Comparison | None = None
-    """With the baseline. None for the baseline itself, and where either has no scores."""
-
-    @property
-    def group(self) -> str:
-        return ", ".join(f"{key} = {plain(value)}" for key, value in self.across.items())
-
-    @property
-    def place(self) -> str:
-        """`group` without the keys."""
-        return ", ".join(map(plain, self.across.values()))
-
-    @property
-    def label(self) -> str:
-        return f"{self.arm} ({self.place})" if self.across else self.arm
-
-    @property
-    def done(self) -> list[Outcome]:
-        return [cell for cell in self.cells if cell.state == "done"]
-
-    @property
-    def gaps(self) -> str:
-        """Such as "1 failed, 2 missing". Empty if every seed is done."""
-        return gaps(self.cells)
-
-    def values(self, metric: str) -> list[float]:
-        """The score of each finished seed, or none unless all of them have it."""
-        scores = [cell.scores[metric].corpus for cell in self.done if metric in cell.scores]
-        return scores if len(scores) == len(self.done) else []
-
-    def mean(self, metric: str) -> float:
-        values = self.values(metric)
-        return fmean(values) if values else nan
-
-    def spread(self, metric: str) -> float:
-        """The standard deviation over seeds."""
-        values = self.values(metric)
-        return stdev(values) if len(values) > 1 else nan
-
 
 @dataclass(frozen=True)
 class Summary:
     results: Results
     rows: list[Row]
-    """Rows with the same `across` values lie together."""
+    effects: list[Effect]
+
+    @property
+    def study(self) -> Definition:
+        return self.results.study
 
     @property
     def metric(self) -> str:
@@ -90,11 +45,11 @@ class Summary:
     def titles(self) -> dict[str, str]:
         return self.results.titles
 
-    @property
+    @cached_property
     def metrics(self) -> list[str]:
         return metrics(self.results)
 
-    @property
+    @cached_property
     def groups(self) -> dict[str, list[Row]]:
         return {name: list(rows) for name, rows in groupby(self.rows, lambda row: row.group)}
 
@@ -106,64 +61,44 @@ class Summary:
     def scored(self) -> list[Row]:
         return [row for row in self.rows if row.values(self.metric)]
 
+    @property
+    def seeds(self) -> int:
+        return len({cell.seed for cell in self.results.cells})
+
+    @cached_property
+    def leading(self) -> list[Effect]:
+        """The effects that answer the study's question, those with a verdict first."""
+        pooled = self.of_kind("pooled")
+        complete = pooled and all(effect.verdict != "no verdict" for effect in pooled)
+        found = pooled if complete else self.of_kind("simple") or self.of_kind("main")
+        return sorted(found, key=lambda effect: not effect.decided)
+
+    def of_kind(self, *kinds: str) -> list[Effect]:
+        return [effect for effect in self.effects if effect.kind in kinds]
+
+    def effects_of(self, row: Row) -> list[Effect]:
+        """The comparisons of two rows in which this one is the candidate."""
+        return [effect for effect in self.of_kind("simple") if effect.parts[0][1] is row]
+
+    def role(self, row: Row) -> str:
+        """What stands in place of a verdict for a row that is no comparison's candidate."""
+        file = self.study.file
+        baselines = {pair.baseline for pair in file.comparisons} | {file.baseline}
+        return "baseline" if row.arm in baselines else "not compared"
+
     def find(self, arm: str, across: dict[str, Any]) -> Row | None:
         return next((row for row in self.rows if (row.arm, row.across) == (arm, across)), None)
-
-    def baseline(self, row: Row) -> Row | None:
-        return self.find(self.results.study.file.baseline, row.across)
 
     def floor(self, metric: str) -> float:
         return self.results.floor[metric].corpus if metric in self.results.floor else nan
 
-    def verdict(self, row: Row) -> str:
-        if row.comparison:
-            return row.comparison.verdict
-        return "baseline" if row.arm == self.results.study.file.baseline else "no verdict"
-
 
 def summarize(results: Results) -> Summary:
-    groups: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
-    for cell in results.cells:
-        groups[repr(cell.across)][cell.arm].append(cell)
-    rows = [Row(arm, c[0].across, c) for arms in groups.values() for arm, c in arms.items()]
-    summary = Summary(results, rows)
-    places = [index for index, row in enumerate(rows) if row.arm != results.study.file.baseline]
-    pairs = [(summary.baseline(rows[index]), rows[index]) for index in places]
-    compared = dict(zip(places, compare_rows(pairs, results.metric), strict=True))
-    return Summary(results, [replace(r, comparison=compared.get(i)) for i, r in enumerate(rows)])
-
-
-def compare_rows(
-    pairs: Sequence[tuple[Row | None, Row | None]], metric: str
-) -> list[Comparison | None]:
-    """Compare (baseline, candidate) pairs as one family, in which failed ones still count."""
-    found = [_compare(*pair, metric) for pair in pairs]
-    corrected = correct([comparison or Comparison(nan, paired=False) for comparison in found])
-    return [new if old else None for old, new in zip(found, corrected, strict=True)]
-
-
-def _compare(baseline: Row | None, candidate: Row | None, metric: str) -> Comparison | None:
-    if not (baseline and candidate and baseline.values(metric) and candidate.values(metric)):
-        return None
-    a, b = (sorted(row.done, key=lambda cell: cell.seed) for row in (baseline, candidate))
-    paired = len(a) == len(b) and all(
-        x.seed == y.seed and set(x.trained) & set(y.trained) for x, y in zip(a, b, strict=True)
-    )
-    first, second = ([cell.scores[metric].terms for cell in cells] for cells in (a, b))
-    return compare(first, second, paired=paired)
+    rows = rows_of(results)
+    return Summary(results, rows, effects(rows, results.study.file.comparisons, results.metric))
 
 
 def metrics(results: Results) -> list[str]:
     """The metrics that anything was scored on, and the primary one."""
     present = {results.metric, *results.floor, *(m for cell in results.cells for m in cell.scores)}
     return [metric for metric in results.titles if metric in present]
-
-
-def gaps(cells: list[Outcome]) -> str:
-    counts = {state: sum(c.state == state for c in cells) for state in ("failed", "missing")}
-    return ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-
-
-def plain(value: Any) -> str:
-    """A setting's value as a study file spells it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)

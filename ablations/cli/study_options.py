@@ -30,6 +30,15 @@ def load_study(
     ] = None,
     only: Annotated[Many, Option(metavar="ARM", help="Train only these arms.")] = None,
     metrics: Annotated[Many, Option(help="Also score these, such as spice or fense.")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="ARM", help="Compare every other arm with this one.")
+    ] = None,
+    show: Annotated[
+        Many, Option(metavar="COLUMN", help="The table's columns, such as cider_d,trainable.")
+    ] = None,
+    detect: Annotated[
+        float | None, Option(help="Say how many seeds would detect a difference of this size.")
+    ] = None,
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Do without clips whose audio is missing.")
     ] = False,
@@ -57,6 +66,9 @@ def load_study(
         set=parse([*(settings or []), *(more_settings or [])]),
         only=_split(only),
         metrics=_split(metrics),
+        baseline=baseline,
+        show=_split(show),
+        detect=detect,
         skip_missing=skip_missing,
         columns=dict(pair.partition("=")[::2] for pair in _split(columns)),
         devices=_split(devices),

@@ -8,12 +8,14 @@ from filelock import FileLock
 
 from aac.files import replacing
 from ablations.analysis.results import Results
-from ablations.analysis.summary import FLOOR, Summary, summarize
+from ablations.analysis.rows import mean
+from ablations.analysis.summary import Summary, summarize
 from ablations.report import explorer, figures, frames, manifest, markup, media, views, wording
 from ablations.report.page import CAPTIONS, page
 from ablations.report.spreadsheet import write_csv
 from ablations.report.style import FORMATS, save
-from ablations.report.tables import tables
+from ablations.report.tables import floor_name, sizes, tables
+from ablations.study.definition import SIZES
 
 FIGURE_FILES = {f"{name}.{kind}" for name in CAPTIONS for kind in FORMATS}
 
@@ -22,7 +24,7 @@ def build(results: Results, folder: Path, fingerprint: str) -> None:
     summary = summarize(results)
     with FileLock(folder / ".lock"), ThreadPoolExecutor(2) as pool:
         # The codecs release the GIL, so audio is encoded while the figures are drawn.
-        sounds = {i: pool.submit(media.embed, c) for i, c in explorer.telling(summary).items()}
+        sounds = {i: pool.submit(media.embed, c) for i, c in explorer.examples(summary).items()}
         view_key = views.key(summary)
         view_is_current = manifest.read(folder).get("view") == view_key
         for leftover in [folder / manifest.NAME, *folder.glob(f".{'[0-9a-f]' * 32}.tmp")]:
@@ -30,7 +32,7 @@ def build(results: Results, folder: Path, fingerprint: str) -> None:
 
         shown = tables(summary)
         texts = {
-            "table.md": markup.markdown(summary, shown),
+            "table.md": markup.markdown(summary, shown + sizes(summary)),
             "table.tex": markup.latex(summary, shown),
         }
         sheets = _sheets(summary)
@@ -46,7 +48,8 @@ def build(results: Results, folder: Path, fingerprint: str) -> None:
 
         pictures = [folder / f"{name}.png" for name in drawn]
         embedded = {index: sound.result() for index, sound in sounds.items()}
-        _write_text(folder / "report.html", page(summary, shown, pictures, embedded))
+        files = [folder / name for name in [*texts, *sheets, *(f"{name}.pdf" for name in drawn)]]
+        _write_text(folder / "report.html", page(summary, shown, pictures, files, embedded))
         written = [*texts, *sheets, *figure_files, "report.html"]
         manifest.record(folder, written, fingerprint=fingerprint, view=view_key)
 
@@ -54,17 +57,24 @@ def build(results: Results, folder: Path, fingerprint: str) -> None:
 def _sheets(summary: Summary) -> dict[str, pd.DataFrame]:
     results = summary.results
     table = frames.table(summary)
-    floor = pd.DataFrame([{"arm": FLOOR, **table.attrs["floor"]}])
+    columns = [*summary.metrics, *SIZES]
+    others = [
+        {"arm": system, "seeds": len(files), **{name: mean(files, name) for name in columns}}
+        for system, files in results.outside.items()
+    ]
+    rest = pd.DataFrame([*others, {"arm": floor_name(summary), **table.attrs["floor"]}])
     counts = dict.fromkeys(["seeds", "failed", "missing"], "Int64")
     kinds = counts | dict.fromkeys(summary.rows[0].across, "object")
     captions = frames.captions(results, [summary.metric]).round({"loss": 4, summary.metric: 4})
+    comparisons = frames.comparisons(summary)
     if results.corpus.synthetic:
-        captions["notes"] = wording.REHEARSAL
+        captions["notes"] = comparisons["notes"] = wording.REHEARSAL
     return {
         "results.csv": frames.scores(results),
-        "table.csv": pd.concat([table.astype(kinds), floor]).assign(
+        "table.csv": pd.concat([table.astype(kinds), rest]).assign(
             notes=" ".join(table.attrs["notes"])
         ),
+        "comparisons.csv": comparisons,
         "captions.csv": captions,
     }
 

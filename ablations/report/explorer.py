@@ -1,6 +1,5 @@
 """The data behind the report's caption explorer, kept small enough to mail."""
 
-from itertools import chain
 from math import isfinite
 from typing import Any
 
@@ -9,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from aac.data.corpus import Clip
 from ablations.analysis.results import Outcome
-from ablations.analysis.summary import Row, Summary
+from ablations.analysis.rows import Row
+from ablations.analysis.summary import Summary
 
 CAPTION_BYTES = 6_000_000
 AUDIO_SECONDS = 600
@@ -23,7 +23,7 @@ def data(summary: Summary) -> dict[str, Any]:
     kept = _seeds_that_fit(rows)
     return {
         "metric": summary.titles[metric],
-        "pair": first_pair(summary),
+        "pairs": [{"rows": rows, "name": name} for rows, name in pairs(summary).items()],
         "clips": [
             {"name": clip.name, "references": clip.captions}
             for clip in summary.results.corpus.splits["evaluation"]
@@ -40,31 +40,35 @@ def data(summary: Summary) -> dict[str, Any]:
     }
 
 
-def first_pair(summary: Summary) -> list[int]:
-    """The places of the two rows that the explorer opens on: the largest effect in the study."""
-    rows, scored = summary.rows, summary.scored
-    pair = [scored[0], scored[-1]]
-    largest = -1.0
-    for row in rows:
-        if row.comparison and abs(row.comparison.difference) > largest:
-            largest, pair = abs(row.comparison.difference), [summary.baseline(row) or row, row]
-    return [next(i for i, row in enumerate(rows) if row is chosen) for chosen in pair]
+def pairs(summary: Summary) -> dict[tuple[int, int], str]:
+    """The compared rows, by their places, with a name for each pair. The headline's comes first."""
+    places = {row: index for index, row in enumerate(summary.rows)}
+    scored, found = summary.scored, {}
+
+    def gap(pair: tuple[Row, Row]) -> float:
+        return abs(pair[1].mean(summary.metric) - pair[0].mean(summary.metric))
+
+    for effect in [*summary.leading, *summary.of_kind("simple")]:
+        both = [(a, b) for a, b in effect.parts if a and a in scored and b in scored]
+        for a, b in sorted(both, key=gap, reverse=True):
+            found[places[a], places[b]] = f"{b.label} vs {a.label}"
+    return found or {(places[scored[0]], places[scored[-1]]): ""}
 
 
-def telling(summary: Summary) -> dict[int, Clip]:
-    """The clips to embed, by place: where the first pair disagrees, where all do, the extremes."""
+def examples(summary: Summary) -> dict[int, Clip]:
+    """The clips that get audio: in turn, where each pair differs most, the best and the worst."""
     if not summary.scored:
         return {}
-    means = np.array([_means(row, summary.metric) for row in summary.scored])
-    a, b = (_means(summary.rows[index], summary.metric) for index in first_pair(summary))
-    gap, spread, best = (
-        np.argsort(-key, kind="stable") for key in (abs(a - b), means.std(0), means.mean(0))
-    )
-    orders = [gap[::2], gap[1::2], spread] if len(means) > 1 else []
-    ranked = chain(*zip(*orders, best, best[::-1], strict=False), best)
+    means = {
+        i: _means(r, summary.metric) for i, r in enumerate(summary.rows) if r.values(summary.metric)
+    }
+    gaps = [abs(means[a] - means[b]) for a, b in pairs(summary) if a != b]
+    level = np.mean(list(means.values()), axis=0)
+    orders = [np.argsort(-key, kind="stable") for key in [*gaps, level, -level]]
+    ranked = dict.fromkeys(np.transpose(orders)[:AUDIO_CLIPS].ravel().tolist())
     clips, seconds = summary.results.corpus.splits["evaluation"], 0.0
     chosen = {}
-    for index in list(dict.fromkeys(map(int, ranked)))[:AUDIO_CLIPS]:
+    for index in list(ranked)[:AUDIO_CLIPS]:
         seconds += min(clips[index].seconds, EXCERPT_SECONDS)
         if seconds <= AUDIO_SECONDS:
             chosen[index] = clips[index]
@@ -92,7 +96,8 @@ def _run(cell: Outcome, metric: str) -> dict[str, Any]:
 
 
 def _means(row: Row, metric: str) -> np.ndarray:
-    return np.mean([cell.scores[metric].clips for cell in row.done], axis=0)
+    """Rounded as the page has them, so that the page ranks the clips as we do."""
+    return np.mean([cell.scores[metric].clips for cell in row.done], axis=0).round(3)
 
 
 def _rounded(values: ArrayLike) -> list[float | None]:

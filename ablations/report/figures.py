@@ -14,12 +14,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from aac.errors import unknown
-from ablations.analysis.summary import FLOOR, Row, Summary
+from aac.metrics import METRICS, metric
+from ablations.analysis.effects import Effect
+from ablations.analysis.rows import Row
+from ablations.analysis.summary import Summary
 from ablations.report import training
+from ablations.report.headline import name_of, text
+from ablations.report.ladder import Ladder
 from ablations.report.style import GREY, PALETTE, canvas, footnote, looks, save, wrap
+from ablations.report.tables import floor_name, heading
 
-TRANSLATION = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "meteor")
-CAPTIONING = ("cider_d", "spice", "spider", "fense", "spider_fl")
 VERDICTS: dict[str, dict[str, Any]] = {
     "better": {"color": PALETTE[0], "marker": ">"},
     "worse": {"color": PALETTE[3], "marker": "<"},
@@ -29,76 +33,73 @@ VERDICTS: dict[str, dict[str, Any]] = {
 
 
 def scores(summary: Summary) -> Figure:
-    metric = summary.metric
-    notes = footnote(summary, "Bars are means, dots are seeds and the dashed line is the floor.")
-    with canvas(_height(summary.rows), notes) as figure:
-        axes = figure.subplots()
+    name, ladder = summary.metric, Ladder.of(_named(summary.rows), 0.17)
+    seeds = "Bars are means and dots are seeds." * (summary.seeds > 1)
+    with canvas(ladder.height, footnote(summary, seeds, "The dashed line is the floor.")) as figure:
+        ladder.draw(axes := figure.subplots())
         styles = looks(summary.arms)
-        for y, row in _ladder(axes, summary.rows):
-            axes.barh(y, row.mean(metric), 0.7, color=styles[row.arm]["color"], alpha=0.6, lw=0)
-            _seeds(axes, row.values(metric), y)
-        axes.axvline(summary.floor(metric), color=GREY, linestyle="--")
-        axes.set(xlabel=summary.titles[metric], xlim=(0, None))
+        for y, row in zip(ladder.places, summary.rows, strict=True):
+            axes.barh(y, row.mean(name), 0.12, color=styles[row.arm]["color"], alpha=0.6, lw=0)
+            _seeds(axes, row.values(name), y)
+        axes.axvline(summary.floor(name), color=GREY, linestyle="--")
+        axes.set_xlabel(wrap(summary.titles[name], 34))
     return figure
 
 
-def metrics(summary: Summary, family: tuple[str, ...]) -> Figure:
+def metrics(summary: Summary, family: str) -> Figure:
     """The paper's Figures 6 and 7, with the spread over seeds and the floor."""
-    styles = looks([metric for metric in family if metric in summary.metrics])
+    styles, rows = looks(_of_family(summary, family)), summary.rows
     keys: dict[str, Artist] = {
         summary.titles[m]: Line2D([], [], ls="", **s) for m, s in styles.items()
     }
-    notes = footnote(summary, "Means over seeds, with one standard deviation to each side.")
-    with canvas(_height(summary.rows, 0.22) + 0.2, notes, keys) as figure:
-        axes = figure.subplots()
-        places = _ladder(axes, summary.rows, last=FLOOR)
-        bottom = places[-1][0] + 1
-        for index, (metric, style) in enumerate(styles.items()):
-            shift = 0.1 * (index - (len(styles) - 1) / 2)
-            means = [*(row.mean(metric) for _, row in places), summary.floor(metric)]
-            spreads = [*(row.spread(metric) for _, row in places), 0]
-            ys = [y + shift for y in [*(y for y, _ in places), bottom]]
+    spread = "Means over seeds, with one standard deviation to each side." * (summary.seeds > 1)
+    ladder = Ladder.of([*_named(rows), ("", floor_name(summary))], 0.22)
+    with canvas(ladder.height, footnote(summary, spread), keys) as figure:
+        ladder.draw(axes := figure.subplots())
+        for index, (name, style) in enumerate(styles.items()):
+            shift = 0.13 * ((index + 0.5) / len(styles) - 0.5)
+            means = [*(row.mean(name) for row in rows), summary.floor(name)]
+            spreads = [*(row.spread(name) for row in rows), 0]
+            ys = [y + shift for y in ladder.places]
             axes.errorbar(means, ys, xerr=spreads, ls="", markersize=3.2, **style)
-        for y, _ in places[::2]:
-            axes.axhspan(y - 0.5, y + 0.5, color="0.96", linewidth=0, zorder=0)
-        axes.axhline(bottom - 0.5, color=GREY, linewidth=0.5)
-        axes.set(xlabel="Score", xlim=(0, None))
+        for y in ladder.places[:-1:2]:
+            axes.axhspan(y - 0.11, y + 0.11, color="0.96", linewidth=0, zorder=0)
+        axes.axhline(ladder.places[-1] - 0.11, color=GREY, linewidth=0.5)
+        axes.set(xlabel="Score", xlim=(min(0, axes.dataLim.x0), None))
     return figure
 
 
 def differences(summary: Summary) -> Figure:
-    metric, baseline = summary.metric, summary.results.study.file.baseline
-    rows = [row for row in summary.rows if row.arm != baseline] or summary.rows
-    shown = {summary.verdict(row) for row in rows if row.comparison}
+    order = {row: index for index, row in enumerate(summary.rows)}
+    effects = sorted(summary.of_kind("simple"), key=lambda effect: order[effect.parts[0][1]])
+    effects += summary.of_kind("pooled") if effects else summary.of_kind("main")
+    found = [effect.comparison for effect in effects if effect.comparison]
+    shown = {comparison.verdict for comparison in found}
     keys: dict[str, Artist] = {v: Line2D([], [], **s) for v, s in VERDICTS.items() if v in shown}
-    notes = footnote(
-        summary, "Lines are 95% intervals and dots are seeds. Verdicts are Holm-corrected."
-    )
-    with canvas(_height(rows, 0.22), notes, keys) as figure:
-        axes = figure.subplots()
-        for y, row in _ladder(axes, rows):
-            base, found = summary.baseline(row), row.comparison
-            if not (base and found):
-                continue
-            style = VERDICTS[found.verdict]
-            axes.plot([found.low, found.high], [y, y], color=style["color"], linewidth=1.4)
-            axes.plot(found.difference, y, markersize=5, **style)
-            own = {cell.seed: cell.scores[metric].corpus for cell in base.done}
-            gains = [
-                cell.scores[metric].corpus - (own[cell.seed] if found.paired else base.mean(metric))
-                for cell in row.done
-            ]
-            _seeds(axes, gains, y + 0.3)
+    legend = [
+        "Lines are 95% intervals." * any(c.variance for c in found),
+        "Dots are seeds." * any(len(effect.parts) == 1 for effect in effects),
+        "Verdicts are Holm-corrected." * any(c.variance and c.family > 1 for c in found),
+    ]
+    ladder = Ladder.of([(heading(summary, e), text(name_of(summary, e))) for e in effects], 0.22)
+    with canvas(ladder.height, footnote(summary, *legend), keys) as figure:
+        ladder.draw(axes := figure.subplots())
+        for y, effect in zip(ladder.places, effects, strict=True):
+            if comparison := effect.comparison:
+                style = VERDICTS[comparison.verdict]
+                axes.plot([comparison.low, comparison.high], [y, y], color=style["color"], lw=1.4)
+                axes.plot(comparison.difference, y, markersize=5, **style)
+                _seeds(axes, _gains(effect, summary.metric), y + 0.065)
         axes.axvline(0, color="black", linewidth=0.7)
-        axes.set_xlabel(wrap(f"{summary.titles[metric]} minus that of {baseline}", 34))
+        axes.set_xlabel(wrap(f"Difference in {summary.titles[summary.metric]}", 34))
     return figure
 
 
 FIGURES: dict[str, Callable[[Summary], Figure]] = {
     "scores": scores,
     "differences": differences,
-    "translation-metrics": partial(metrics, family=TRANSLATION),
-    "captioning-metrics": partial(metrics, family=CAPTIONING),
+    "translation-metrics": partial(metrics, family="translation"),
+    "captioning-metrics": partial(metrics, family="captioning"),
     "curves": training.curves,
     "compute": training.compute,
 }
@@ -114,9 +115,9 @@ def worth_drawing(summary: Summary) -> list[str]:
     """The figures that have something to show. `scores` always has: the floor, and what failed."""
     has_data = {
         "scores": True,
-        "differences": any(row.comparison for row in summary.rows),
-        "translation-metrics": any(r.values(m) for r in summary.rows for m in TRANSLATION),
-        "captioning-metrics": any(r.values(m) for r in summary.rows for m in CAPTIONING),
+        "differences": any(e.comparison for e in summary.of_kind("simple") or summary.effects),
+        "translation-metrics": bool(summary.scored and _of_family(summary, "translation")),
+        "captioning-metrics": bool(summary.scored and _of_family(summary, "captioning")),
         "curves": any(cell.history for row in summary.rows for cell in row.done),
         "compute": bool(summary.scored),
     }
@@ -162,36 +163,26 @@ def importance(importances: dict[str, float], notes: Sequence[str] = ()) -> Figu
     return figure
 
 
-def _height(rows: list[Row], pitch: float = 0.17) -> float:
-    """Inches for a `_ladder` of these rows."""
-    headings = len({row.group for row in rows if row.group})
-    two_lines = any("\n" in _name(row) for row in rows)
-    return 0.6 + (len(rows) + headings) * (max(pitch, 0.25) if two_lines else pitch)
+def _of_family(summary: Summary, family: str) -> list[str]:
+    """Users' metrics go with the captioning metrics."""
+    families = {name: metric(name).family for name in METRICS}
+    return [name for name in summary.metrics if families.get(name, "captioning") == family]
 
 
-def _ladder(axes: Axes, rows: list[Row], last: str = "") -> list[tuple[int, Row]]:
-    """Name the rows down the y axis, under a heading for each group. Gives each row's place."""
-    places: list[tuple[int, Row]] = []
-    y = 0
-    for row in rows:
-        if row.group and not (places and places[-1][1].group == row.group):
-            heading = wrap(row.group, 60)
-            across = axes.get_yaxis_transform()
-            label = axes.text(0.01, y + 0.1, heading, va="center", size=6.5, transform=across)
-            label.set(in_layout=False, bbox={"color": "white", "pad": 1}, zorder=5)
-            y += 1
-        places.append((y, row))
-        y += 1
-    labels = {place: _name(row) for place, row in places} | ({y: last} if last else {})
-    axes.set_yticks(list(labels), list(labels.values()))
-    axes.set_ylim(max(labels) + 0.6, -0.6)
-    axes.grid(False, axis="y")
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    return places
+def _named(rows: list[Row]) -> list[tuple[str, str]]:
+    return [(row.group, f"{row.title} ({row.gaps})" if row.gaps else row.title) for row in rows]
 
 
-def _name(row: Row) -> str:
-    return f"{wrap(row.arm)}\n({row.gaps})" if row.gaps else wrap(row.arm)
+def _gains(effect: Effect, name: str) -> list[float]:
+    """Each seed's difference, for an effect of two rows."""
+    (baseline, candidate), *more = effect.parts
+    if more or not (baseline and effect.comparison):
+        return []
+    ours = candidate.values(name)
+    theirs = (
+        baseline.values(name) if effect.comparison.paired else [baseline.mean(name)] * len(ours)
+    )
+    return [b - a for a, b in zip(theirs, ours, strict=True)]
 
 
 def _seeds(axes: Axes, values: list[float], y: float) -> None:

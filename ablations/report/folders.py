@@ -1,7 +1,6 @@
 """Which folder a report goes to, so that it never replaces a report of something else."""
 
 import csv
-import os
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -37,10 +36,11 @@ def claim(results: Results) -> Path:
 def _identity(results: Results) -> dict[str, Any]:
     study, done = results.study, [cell for cell in results.cells if cell.state == "done"]
     file = study.file
-    place = "" if study.bundled else os.path.relpath(study.folder, study.options.out.resolve())
+    pairs = sorted((pair.baseline, pair.candidate) for pair in file.comparisons)
+    place = "" if study.bundled else str(study.folder)
     return {
         "source": digest([place, study.options.baseline]),
-        "question": digest([file.question, file.metric, file.baseline, file.comparisons]),
+        "question": digest([file.question, file.metric, pairs]),
         "cells": sorted(map(_cell, done)),
         "metrics": sorted({metric for cell in done for metric in cell.scores}),
     }

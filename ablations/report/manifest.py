@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from aac.files import digest, file_digest, read_json, write_json
-from aac.metrics.score import Score
+from aac.metrics import Score
 from ablations.analysis.results import Results
+from ablations.report.advice import command
 
 NAME = ".manifest.json"
 
@@ -22,7 +23,7 @@ def fingerprint(results: Results) -> str:
     ]
     study = results.study
     rest = {field.name: getattr(results, field.name) for field in fields(Results)} | {
-        "study": [study.name, study.bundled, study.preset_name, study.file],
+        "study": [study.preset_name, study.preset, study.file, command(study)],
         "cells": [],
         "corpus": replace(corpus, splits={}),
     }

@@ -3,10 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import groupby
 
 from ablations.analysis.summary import Summary
-from ablations.report import wording
+from ablations.report import arms
+from ablations.report.headline import answer
+from ablations.report.notes import notes
 from ablations.report.tables import Line, Table
+from ablations.study.file import Label
 
 LATEX = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},
@@ -26,22 +30,35 @@ LATEX = {
     "ß": r"\ss{}",
 }
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+LONG_LABEL = 30  # letters: a longer one wraps
+PREAMBLE = "% Needs \\usepackage{booktabs}.\n"
+SCRIPTS = r"""% Korean, Chinese and Japanese print as they are with kotex, xeCJK or luatexja.
+% Otherwise Korean is romanised, and other letters are given by their Unicode numbers.
+\providecommand{\nonlatin}[2]{\ifnum0\ifcsname ver@kotex.sty\endcsname1\fi
+  \ifcsname ver@xeCJK.sty\endcsname1\fi\ifcsname ver@luatexja.sty\endcsname1\fi>0 #1\else#2\fi}
+"""
 
 
 def markdown(summary: Summary, tables: list[Table]) -> str:
-    parts = [f"# {_markdown(summary.results.study.question)}", _markdown(wording.answer(summary))]
+    parts = [f"# {_markdown(summary.study.question)}", _markdown(answer(summary))]
+    footnotes = notes(summary)
     for table in tables:
         parts += [f"*{_markdown(table.title)}*", "\n".join(_markdown_rows(table))]
-        notes = [*table.remarks, *wording.notes(summary)]
-        parts.append("\n".join(f"- {_markdown(note)}" for note in notes))
+        parts.append(_bullets([*table.remarks, *footnotes]))
+    described = [f"{arm}: {text}" for arm, text in arms.descriptions(summary).items()]
+    parts += ["## The arms", _bullets([*described, *arms.common(summary)])]
     return "\n\n".join(parts) + "\n"
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {_markdown(item)}" for item in items)
 
 
 def _markdown_rows(table: Table) -> Iterator[str]:
     def row(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    yield row([table.corner, *table.columns])
+    yield row([table.corner, *map(_markdown, table.columns)])
     yield row([":--", *["--:"] * len(table.columns)])
     for group, lines in table.sections:
         if group:
@@ -57,14 +74,16 @@ def _markdown(text: str) -> str:
 
 def latex(summary: Summary, tables: list[Table]) -> str:
     """Floats to \\input into a paper. They need booktabs and nothing else."""
-    floats = ("\n".join(_latex_float(summary, table)) for table in tables)
-    return "% Needs \\usepackage{booktabs}.\n" + "\n\n".join(floats) + "\n"
+    footnotes = notes(summary)
+    floats = "\n\n".join("\n".join(_latex_float(summary, table, footnotes)) for table in tables)
+    return PREAMBLE + SCRIPTS * (r"\nonlatin" in floats) + floats + "\n"
 
 
-def _latex_float(summary: Summary, table: Table) -> Iterator[str]:
+def _latex_float(summary: Summary, table: Table, footnotes: list[str]) -> Iterator[str]:
     size = len(table.columns)
-    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{summary.results.study.name}-{table.name}")
-    first = r"p{0.5\linewidth}" if table.name == "claims" else "l"
+    label = re.sub(r"[^A-Za-z0-9]+", "-", f"{summary.study.name}-{table.name}")
+    long = max(len(line.label) for line in table.lines) > LONG_LABEL
+    first = rf"p{{{0.45 if size < 7 else 0.2}\linewidth}}" if long else "l"
     yield r"\begin{table*}"
     yield rf"\caption{{{_latex(table.title)}}}\label{{tab:{label}}}"
     yield r"\smallskip\footnotesize\setlength{\tabcolsep}{2pt}"
@@ -79,7 +98,7 @@ def _latex_float(summary: Summary, table: Table) -> Iterator[str]:
     yield r"\bottomrule"
     yield r"\end{tabular*}"
     yield r"\par\smallskip\scriptsize\raggedright"
-    yield from map(_latex, [*table.remarks, *wording.notes(summary)])
+    yield from map(_latex, [*table.remarks, *footnotes])
     yield r"\end{table*}"
 
 
@@ -87,19 +106,32 @@ def _latex_row(line: Line) -> str:
     cells = (re.sub(r"([-+])(?=\d)", r"$\1$", _latex(cell)) for cell in line.cells)
     marked = (rf"\textbf{{{cell}}}" if i in line.bold else cell for i, cell in enumerate(cells))
     # Without the braces, the line break before would take a leading [ or * for its option.
-    start = r"\quad\itshape{}" if line.quoted else "{}"
-    joint = r" & \itshape " if line.quoted else " & "
-    return start + joint.join([_latex(line.label), *marked]) + r" \\"
+    start = r"\quad\itshape{}" if line.aside else "{}"
+    joint = r" & \itshape " if line.aside else " & "
+    return start + joint.join(["".join(map(_latex_piece, line.name)), *marked]) + r" \\"
+
+
+def _latex_piece(piece: str | Label) -> str:
+    return (piece.latex or _latex(piece.text)) if isinstance(piece, Label) else _latex(piece)
 
 
 def _latex(text: str) -> str:
-    spaced = unicodedata.normalize("NFC", " ".join(text.split()))
-    unjoined = re.split(r"(?<=-)(?=-)", spaced)  # --set is not a dash
-    return "{}".join("".join(map(_latex_letter, part)) for part in unjoined)
+    parts = []
+    letters = unicodedata.normalize("NFC", re.sub(r"\s+", " ", text))
+    for latin, run in groupby(letters, lambda letter: bool(_latin(letter))):
+        some = "".join(run)
+        if latin:
+            unjoined = re.split(r"(?<=-)(?=-)", some)  # --set is not a dash
+            parts.append("{}".join("".join(map(_latin, part)) for part in unjoined))
+        else:
+            spelled = "".join(map(_spelled, some))
+            cjk = all(unicodedata.east_asian_width(x) == "W" and x.isalpha() for x in some)
+            parts.append(rf"\protect\nonlatin{{{some}}}{{{spelled}}}" if cjk else spelled)
+    return "".join(parts)
 
 
-def _latex_letter(letter: str) -> str:
-    """pdfLaTeX stops at a letter that its fonts lack, so such a one is given by its number."""
+def _latin(letter: str) -> str:
+    """A letter in a form that pdfLaTeX can always print. Empty if there is none."""
     if letter in LATEX:
         return LATEX[letter]
     if letter.isascii() and letter.isprintable():
@@ -107,4 +139,9 @@ def _latex_letter(letter: str) -> str:
     base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{base}}}"
-    return f"(U+{ord(letter):04X})"
+    return ""
+
+
+def _spelled(letter: str) -> str:
+    _, korean, sound = unicodedata.name(letter, "").partition("HANGUL SYLLABLE ")
+    return sound.lower() if korean else f"(U+{ord(letter):04X})"

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from aac.data.clotho import is_full_clotho
+from aac.data.clotho import has_clotho_captions
+from aac.metrics import METRICS
+from ablations.analysis.effects import compare_rows
+from ablations.analysis.rows import Row
 from ablations.analysis.statistics import Comparison
-from ablations.analysis.summary import TITLES, Row, Summary, compare_rows
+from ablations.analysis.summary import Summary
 
 OUTCOMES = {"better": "held", "worse": "reversed", "inconclusive": "not confirmed"}
 
@@ -17,6 +20,8 @@ class Claim:
     text: str
     comparison: Comparison | None
     """The arm that the paper prefers, minus the other one."""
+    control: bool = False
+    """Whether this repeats the claim before it, with a control in place of one arm."""
 
     @property
     def outcome(self) -> str:
@@ -42,24 +47,33 @@ def published(summary: Summary) -> Published | None:
     if (
         not results.study.bundled
         or results.study.preset_name == "small"
-        or not is_full_clotho(results.corpus)
+        or not has_clotho_captions(results.corpus)
     ):
         return None
     paper = read(results.study.name)
     if not paper:
         return None
     figures = [
-        (row, entry["source"], dict(zip(TITLES, entry["scores"], strict=False)))
+        (row, entry["source"], dict(zip(METRICS, entry["scores"], strict=True)))
         for row in summary.rows
         for entry in paper["figures"]
         if (entry["arm"], entry.get("across", {})) == (row.arm, row.across)
     ]
+    claims = [each for claim in paper["claims"] for each in _with_control(claim, paper)]
     pairs = [
         (
             summary.find(c["than"], c.get("across", {})),
             summary.find(c["better"], c.get("across", {})),
         )
-        for c in paper["claims"]
+        for c in claims
     ]
-    compared = zip(paper["claims"], compare_rows(pairs, summary.metric), strict=True)
-    return Published(paper["note"], figures, [Claim(c["text"], found) for c, found in compared])
+    compared = zip(claims, compare_rows(pairs, summary.metric), strict=True)
+    return Published(
+        paper["note"], figures, [Claim(c["text"], found, "replaces" in c) for c, found in compared]
+    )
+
+
+def _with_control(claim: dict[str, Any], paper: dict[str, Any]) -> list[dict[str, Any]]:
+    control = paper.get("control", {})
+    sides = [side for side in ("better", "than") if claim[side] == control.get("replaces")]
+    return [claim, *(claim | control | {side: control["arm"]} for side in sides)]

@@ -1,11 +1,15 @@
 """CSV files that are safe to open in a spreadsheet."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from aac.files import replacing
+
+NAME = re.compile(r"-[\w .-]*")
+"""A name such as -0Gj8-vB1q4.wav. A spreadsheet cannot run it, so it is written as it is."""
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
@@ -19,4 +23,4 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
 
 def _as_text(value: Any) -> Any:
     formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if formula else value
+    return f"'{value}" if formula and not NAME.fullmatch(value) else value

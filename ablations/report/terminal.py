@@ -12,7 +12,9 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from ablations.analysis.summary import Summary
-from ablations.report import wording
+from ablations.report import notes
+from ablations.report.advice import next_steps
+from ablations.report.headline import answer
 from ablations.report.tables import Table, tables
 
 NARROWEST_LABEL = 14  # letters
@@ -20,9 +22,9 @@ NARROWEST_LABEL = 14  # letters
 
 def show(summary: Summary) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    caveats = wording.caveats(summary.results)
-    console.print(f"\n{summary.results.study.question}", style="bold")
-    console.print(wording.answer(summary))
+    caveats = notes.warnings(summary)
+    console.print(f"\n{summary.study.question}", style="bold")
+    console.print(answer(summary))
     for caveat in caveats:
         console.print(caveat, style="yellow")
     for table in tables(summary):
@@ -31,9 +33,15 @@ def show(summary: Summary) -> None:
         for remark in table.remarks:
             console.print(remark)
     console.print()
-    for note in wording.notes(summary):
+    for note in notes.notes(summary):
         if note not in caveats:
             console.print(note, style="dim")
+    if steps := next_steps(summary):
+        console.print("\nWhat to do next", style="bold")
+    for step in steps:
+        console.print(f"- {step.text}")
+        if step.command:
+            console.print(f"    {step.command}", style="cyan", soft_wrap=True)
 
 
 def _print(console: Console, table: Table) -> None:
@@ -54,7 +62,7 @@ def _print(console: Console, table: Table) -> None:
             grid = _grid(layout)
             for line in lines:
                 cells = (Text(line.cells[i], "bold" if i in line.bold else "") for i in part)
-                grid.add_row(_label(line.label, layout[0]), *cells, style="dim" * line.quoted)
+                grid.add_row(_label(line.label, layout[0]), *cells, style="dim" * line.aside)
             console.print(grid)
 
 

@@ -1,5 +1,7 @@
 """Figures of how the arms trained, and at what cost."""
 
+from itertools import pairwise
+
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -8,24 +10,30 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from ablations.analysis.summary import Row, Summary
-from ablations.report.style import GREY, canvas, footnote, looks, wrap
+from ablations.analysis.rows import Row
+from ablations.analysis.summary import Summary
+from ablations.report.style import GREY, LINE, canvas, footnote, looks, wrap
 
 CURVES = {"validation_loss": "Validation loss", "validation_cider_d": "Validation CIDEr-D"}
 
 
 def curves(summary: Summary) -> Figure:
-    styles = looks(summary.arms)
+    styles = _looks(summary)
     keys: dict[str, Artist] = {arm: Line2D([], [], ms=3, **s) for arm, s in styles.items()}
-    legend = "Means over seeds, and their range. Fine-tuning starts at the dotted line."
-    groups = summary.groups
-    with canvas(max(2, 0.5 + 1.05 * len(groups)), footnote(summary, legend), keys) as figure:
+    legend = [
+        "Means over seeds, and their range." * (summary.seeds > 1),
+        "A new training stage starts at a dotted line." * any(map(_stage_starts, summary.rows)),
+    ]
+    groups = {wrap(name, 46): rows for name, rows in summary.groups.items()}
+    height = 0.4 + sum(1.1 + LINE * name.count("\n") for name in groups)
+    with canvas(max(1.8, height), footnote(summary, *legend), keys) as figure:
         grid = figure.subplots(len(groups), len(CURVES), sharex=True, squeeze=False)
         for panels, (group, rows) in zip(grid, groups.items(), strict=True):
-            title = panels[0].set_title(wrap(group, 56), loc="left", pad=3)
-            title.set_in_layout(len(group) < 24)  # a long one may run on over the next panel
+            # The title may run on over the next panel, whose blank title makes room for it.
+            panels[0].set_title(group, loc="left", pad=3).set_in_layout(False)
+            panels[1].set_title("\n".join(" " for _ in group.splitlines()), pad=3)
             for index, row in enumerate(rows):
-                _curves_of(row, dict(zip(CURVES, panels, strict=True)), styles[row.arm], index)
+                _curves_of(row, dict(zip(CURVES, panels, strict=True)), styles[row.title], index)
             for axes, name in zip(panels, CURVES.values(), strict=True):
                 axes.set_ylabel(name, size=6.5)
                 axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -39,7 +47,6 @@ def _curves_of(row: Row, panels: dict[str, Axes], style: dict, index: int) -> No
     history = pd.DataFrame([epoch for cell in row.done for epoch in cell.history])
     if history.empty:
         return
-    boundary = history["epoch"][history["stage"] == "finetune"].min() - 0.5
     for measure, axes in panels.items():
         by_epoch = history[measure].astype(float).groupby(history["epoch"])
         band = by_epoch.agg(["min", "mean", "max"]).dropna()
@@ -48,14 +55,24 @@ def _curves_of(row: Row, panels: dict[str, Axes], style: dict, index: int) -> No
         axes.fill_between(
             band.index, band["min"], band["max"], color=style["color"], alpha=0.15, lw=0
         )
-        axes.axvline(boundary, color=GREY, linestyle=":", linewidth=0.8)
+        for epoch in _stage_starts(row):
+            axes.axvline(epoch - 0.5, color=GREY, linestyle=":", linewidth=0.8)
+
+
+def _stage_starts(row: Row) -> set[int]:
+    pairs = (pair for cell in row.done for pair in pairwise(cell.history))
+    return {after["epoch"] for before, after in pairs if before["stage"] != after["stage"]}
+
+
+def _looks(summary: Summary) -> dict[str, dict]:
+    return looks(list(dict.fromkeys(row.title for row in summary.rows)))
 
 
 def compute(summary: Summary) -> Figure:
     metric = summary.metric
     longest = max(cell.seconds for cell in summary.results.cells)
     unit, seconds = ("hours", 3600) if longest > 7200 else ("minutes", 60)
-    colors, groups = looks(summary.arms), looks(list(summary.groups))
+    colors, groups = _looks(summary), looks(list(summary.groups))
     keys: dict[str, Artist] = {arm: Line2D([], [], ls="", **s) for arm, s in colors.items()}
     if len(groups) > 1:
         keys = {arm: Patch(color=s["color"]) for arm, s in colors.items()}
@@ -63,18 +80,24 @@ def compute(summary: Summary) -> Figure:
             rows[0].place: Line2D([], [], ls="", color=GREY, marker=groups[name]["marker"])
             for name, rows in summary.groups.items()
         }
-    legend = "Large marks are means and small ones seeds. Time includes shared stages."
-    with canvas(2.1, footnote(summary, legend), keys) as figure:
+    stages = [stage for cell in summary.results.cells for stage in cell.trained]
+    legend = [
+        "Large marks are means and small ones are seeds." * (summary.seeds > 1),
+        "The time includes stages that arms share." * (len(set(stages)) < len(stages)),
+    ]
+    with canvas(2.1, footnote(summary, *legend), keys) as figure:
         axes = figure.subplots()
         for row in summary.scored:
-            marker = (groups[row.group] if len(groups) > 1 else colors[row.arm])["marker"]
-            style = {"color": colors[row.arm]["color"], "marker": marker}
+            marker = (groups[row.group] if len(groups) > 1 else colors[row.title])["marker"]
+            style = {"color": colors[row.title]["color"], "marker": marker}
             times = [cell.seconds / seconds for cell in row.done]
             axes.plot(times, row.values(metric), ls="", ms=2.2, mew=0, alpha=0.6, **style)
             axes.plot(
                 sum(times) / len(times), row.mean(metric), ms=6, mec="white", mew=0.5, **style
             )
         axes.set(
-            xlabel=f"Training time per run ({unit})", ylabel=summary.titles[metric], xlim=(0, None)
+            xlabel=f"Training time per run ({unit})",
+            ylabel=wrap(summary.titles[metric]),
+            xlim=(0, None),
         )
     return figure

@@ -1,19 +1,19 @@
-"""The sentences that every form of the report shares."""
+"""How numbers and names are written, and the warnings that go under every table and figure."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from math import isnan
-from pathlib import PureWindowsPath
-from textwrap import shorten
 from typing import TypeVar
 
+from aac.metrics import METRICS, metric
 from ablations.analysis.results import Results
+from ablations.analysis.rows import Row, assignments, gaps, rows_of
 from ablations.analysis.statistics import MIN_SEEDS, Comparison
-from ablations.analysis.summary import Row, Summary, gaps, plain
 
 NOTHING = "–"
-REHEARSAL = "A rehearsal on synthetic sound: these figures say nothing about real audio."
-ERROR_LETTERS = 200
+REHEARSAL = "A demo run on synthetic sound: these numbers say nothing about real audio."
+TOO_FEW = f"A verdict needs at least {MIN_SEEDS} finished seeds on each side, and 2 clips."
 
 Item = TypeVar("Item")
 
@@ -46,171 +46,87 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def answer(summary: Summary) -> str:
-    """The study's finding in one sentence."""
-    if not summary.scored:
-        return f"No answer: no run has a {summary.titles[summary.metric]} score."
-    best = max(summary.scored, key=lambda row: row.mean(summary.metric))
-    finding = _finding(summary, best)
-    if best.mean(summary.metric) <= summary.floor(summary.metric):
-        finding += ", but no arm beats the floor of one caption for all clips"
-    return f"On {summary.titles[summary.metric]}, {finding}."
+def listed(items: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
 
 
-def _finding(summary: Summary, best: Row) -> str:
-    baseline, top = summary.results.study.file.baseline, number(best.mean(summary.metric))
-    others = [row for row in summary.rows if row.arm != baseline]
-    if len(summary.rows) == 1:
-        return f"{best.label} scores {top}"
-    by_verdict = _grouped((row, summary.verdict(row)) for row in others)
-    if len(by_verdict["no verdict"]) == len(others):
-        return f"{best.label} scores highest ({top}), with no verdict on any difference"
-    clauses = [
-        _clause(by_verdict[verdict], f"{verdict} than {baseline}")
-        for verdict in ("better", "worse")
-        if by_verdict[verdict]
-    ] or [f"no arm is shown to differ from {baseline}"]
-    if unsure := by_verdict["inconclusive"]:
-        clauses.append(f"{_share(unsure, others)} inconclusive")
-    if untested := by_verdict["no verdict"]:
-        clauses.append(f"{_share(untested, others)} without a verdict")
-    return "; ".join(clauses)
+def names(rows: Iterable[Row]) -> str:
+    """Each arm once, as in "frozen (cnn10), last-1 (cnn10, cnn14)"."""
+    places = grouped((row.place.replace(", ", "/"), row.title) for row in rows)
+    return ", ".join(f"{a} ({', '.join(some)})" if any(some) else a for a, some in places.items())
 
 
-def _clause(rows: list[Row], verdict: str) -> str:
-    most, label = max((abs(r.comparison.difference), r.label) for r in rows if r.comparison)
-    *first, last = _names(rows)
-    if not first:
-        return f"{last} is {verdict} by {'up to ' * (len(rows) > 1)}{size(most)}"
-    subject = f"{', '.join(first)} and {last}" if len(first) < 3 else f"{len(first) + 1} arms"
-    return f"{subject} are {verdict}, {label} most of all (by {size(most)})"
-
-
-def _names(rows: Iterable[Row]) -> list[str]:
-    """Each arm once, as in "last-1 (cnn10, cnn14)"."""
-    places = _grouped((row.place.replace(", ", "/"), row.arm) for row in rows)
-    return [f"{arm} ({', '.join(some)})" if any(some) else arm for arm, some in places.items()]
-
-
-def _share(rows: list[Row], among: list[Row]) -> str:
-    if len(among) == 1:
-        return "the comparison is"
-    return f"{len(rows)} of {len(among)} comparisons {'is' if len(rows) == 1 else 'are'}"
-
-
-def advice(comparison: Comparison) -> str:
-    """What stands behind a comparison that is neither better nor worse. Otherwise empty."""
-    if comparison.verdict == "no verdict":
-        return f"A verdict needs at least {MIN_SEEDS} finished seeds on each side, and 2 clips."
-    if comparison.verdict != "inconclusive":
-        return ""
-    if comparison.low == comparison.high:
-        return "The two score the same on every clip."
-    now, then = size(comparison.detectable), size(comparison.detectable_with_twice_the_seeds)
-    seeds = (
-        f"More seeds would help: twice as many would detect {then}."
-        if comparison.more_seeds_help
-        else "More seeds would not help much: the evaluation clips set the limit."
-    )
-    return f"A difference of {now} could have been detected. {seeds}"
-
-
-def advices(summary: Summary) -> list[str]:
-    return _merged((row, advice(row.comparison)) for row in summary.rows if row.comparison)
-
-
-def caveats(results: Results) -> list[str]:
-    """What a reader must know before trusting any figure, short enough to go under one."""
-    found = [REHEARSAL] if results.corpus.synthetic else []
-    if incomplete := gaps(results.cells):
-        found.append(f"Incomplete: {incomplete} of {count(len(results.cells), 'run')}.")
-    if results.corpus.skipped:
-        found.append(f"{count(len(results.corpus.skipped), 'clip')} skipped for lack of audio.")
-    if results.overrides:
-        changes = ", ".join(f"{key} = {plain(value)}" for key, value in results.overrides.items())
-        found.append(f"Changed with --set: {changes}.")
-    reasons = _grouped(
-        (results.titles[metric], reason) for metric, reason in results.unscored.items()
-    )
-    found += [f"{', '.join(names)} not scored: {_sentence(why)}" for why, names in reasons.items()]
-    return found
-
-
-def setting(summary: Summary) -> str:
-    results = summary.results
-    clips = count(len(results.corpus.splits["evaluation"]), "evaluation clip")
-    seeds = count(len({cell.seed for cell in results.cells}), "seed")
-    return f"Corpus {results.corpus.name} ({clips}), preset {results.study.preset_name}, {seeds}."
-
-
-def notes(summary: Summary) -> list[str]:
-    """The footnotes of every table."""
-    results = summary.results
-    tools = _grouped(
-        (summary.titles[m], v) for m, v in results.versions.items() if m in summary.metrics
-    )
-    versions = "; ".join(f"{', '.join(names)} by {tool}" for tool, names in tools.items())
-    return [
-        setting(summary),
-        *caveats(results),
-        *_merged((row, " ".join(_troubles(row))) for row in summary.rows),
-        _weights(summary),
-        f"Floor: the best single caption, “{results.floor_caption}”, given to all clips.",
-        f"Metrics: {versions}.",
-    ]
-
-
-def pairing(summary: Summary) -> list[str]:
-    compared = [row for row in summary.rows if row.comparison]
-    paired = [row for row in compared if row.comparison and row.comparison.paired]
-    which = "all arms" if len(paired) == len(compared) else ", ".join(_names(paired))
-    remark = f"Paired by seed, as they share a trained stage with the baseline: {which}."
-    return [remark] if paired else []
-
-
-def method(metric: str) -> str:
-    return (
-        "The 95% intervals are over seeds and clips, each by itself; p is Holm-corrected over all "
-        f"comparisons and decides the verdict. {approximation(metric)}"
-    ).strip()
-
-
-def approximation(metric: str) -> str:
-    approximate = "METEOR's intervals are approximate: the clips' part comes from sentence scores."
-    return approximate if metric == "meteor" else ""
-
-
-def _weights(summary: Summary) -> str:
-    """An arm's name is only a name, so say which weights each encoder really started from."""
-    sources = _grouped(
-        (row, PureWindowsPath(row.cells[0].settings.encoder.weights).name)  # either kind of slash
-        for row in summary.rows
-    )
-    each = [f"{source} for {', '.join(_names(rows))}" for source, rows in sources.items()]
-    return f"Encoder weights: {'; '.join(each if len(sources) > 1 else sources)}."
-
-
-def _troubles(row: Row) -> Iterator[str]:
-    for state in ("failed", "missing"):
-        if cells := [cell for cell in row.cells if cell.state == state]:
-            seeds = ", ".join(str(cell.seed) for cell in cells)
-            cause = shorten(cells[0].error, ERROR_LETTERS, placeholder="…")
-            text = f"Seed{'s' * (len(cells) > 1)} {seeds} {state}"
-            yield _sentence(f"{text}: {cause}" if cause else text)
-
-
-def _merged(remarks: Iterable[tuple[Row, str]]) -> list[str]:
-    """Each distinct remark once, after the rows that it is about."""
-    by_text = _grouped(remarks).items()
-    return [f"{', '.join(_names(rows))}: {text}" for text, rows in by_text if text]
-
-
-def _grouped(pairs: Iterable[tuple[Item, str]]) -> defaultdict[str, list[Item]]:
+def grouped(pairs: Iterable[tuple[Item, str]]) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for item, key in pairs:
         groups[key].append(item)
     return groups
 
 
-def _sentence(text: str) -> str:
-    return text.rstrip(". \n") + "."
+def cause(message: str) -> str:
+    """The start of an error message, without the advice that follows it."""
+    return re.split(r"[.;] ", " ".join(message.split()))[0].rstrip(".") + "."
+
+
+def ruled_out(comparison: Comparison) -> str:
+    """What an inconclusive comparison still shows."""
+    if comparison.high > 0:
+        return f"any gain is below {size(comparison.high)}"
+    return f"any loss is below {size(comparison.low)}"
+
+
+def advice(comparison: Comparison) -> str:
+    """What stands behind a comparison that is neither better nor worse. Otherwise empty."""
+    if comparison.variance is None:
+        return TOO_FEW
+    if comparison.verdict != "inconclusive":
+        return ""
+    if comparison.low == comparison.high:
+        return "The two score the same on every clip."
+    seeds = (
+        f"Twice as many seeds would detect {size(comparison.detectable_with_twice_the_seeds)}."
+        if comparison.more_seeds_help
+        else "More seeds would not help much, because the evaluation clips set the limit."
+    )
+    return (
+        f"The interval shows that {ruled_out(comparison)}. With {comparison.variance.seed_count} "
+        f"seeds, only differences above {size(comparison.detectable)} would be detected reliably. "
+        f"{seeds}"
+    )
+
+
+def approximation(name: str) -> str:
+    return metric(name).caveat if name in METRICS else ""
+
+
+def caveats(results: Results) -> list[str]:
+    """What a reader must know before trusting any number, short enough to go under a figure."""
+    return list(_caveats(results))
+
+
+def _caveats(results: Results) -> Iterator[str]:
+    if results.corpus.synthetic:
+        yield REHEARSAL
+    if incomplete := gaps(results.cells):
+        yield f"Incomplete: {incomplete} of {count(len(results.cells), 'run')}."
+    finished = [row for row in rows_of(results) if row.done]
+    if improving := [row for row in finished if row.still_improving]:
+        which = (
+            "every arm" if improving == finished else f"{len(improving)} of {len(finished)} rows"
+        )
+        yield f"The models of {which} were still improving at their last epoch."
+    if results.corpus.skipped:
+        yield f"{count(len(results.corpus.skipped), 'clip')} skipped because of missing audio."
+    if results.overrides:
+        yield f"Changed with --set: {'; '.join(_overrides(results))}."
+    reasons = grouped((results.titles[name], cause(why)) for name, why in results.unscored.items())
+    yield from (f"{', '.join(titles)} not scored: {why}" for why, titles in reasons.items())
+
+
+def _overrides(results: Results) -> Iterator[str]:
+    file = results.study.file
+    for key, value in results.overrides.items():
+        own = [file.label(arm).text for arm, changes in file.arms.items() if key in changes]
+        yield assignments({key: value}) + (f", except in {listed(own)}" if own else "")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import ValidationError
 
 from aac.errors import InputError, unknown
+from aac.metrics import EXTRAS, METRICS
 from ablations.study.changes import explain
 from ablations.study.file import Frozen, Preset, StudyFile, read
 from ablations.study.options import Options
@@ -14,6 +15,9 @@ from studies import FOLDER, PRESETS, STUDIES
 
 if TYPE_CHECKING:
     from aac.data.corpus import Corpus
+
+SIZES = {"trainable": "Parameters", "vocabulary_size": "Vocabulary", "mean_length": "Length"}
+"""The columns that a table can show beside the metrics, with their titles."""
 
 
 class Definition(Frozen):
@@ -38,10 +42,15 @@ class Definition(Frozen):
         except ValidationError as error:
             raise InputError(explain(error)) from None
         preset = chosen.preset or ("small" if chosen.data == "demo" else "paper")
+        file = read(path, StudyFile)
+        try:
+            file = file.under(preset)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
         loaded = cls(
             name=path.stem,
             folder=path.resolve().parent,
-            file=read(path, StudyFile).under(preset),
+            file=file if chosen.baseline is None else file.against(chosen.baseline),
             preset_name=preset,
             preset=read(PRESETS[preset], Preset),
             options=chosen.model_copy(update={"out": chosen.out.expanduser()}),
@@ -49,6 +58,10 @@ class Definition(Frozen):
         for arm in chosen.only:
             if arm not in loaded.file.arms:
                 raise unknown("arm", arm, loaded.file.arms)
+        known = [*METRICS, *EXTRAS, *SIZES, file.metric, *loaded.preset.metrics, *chosen.metrics]
+        for column in loaded.show:
+            if column not in known:
+                raise unknown("column to show", column, dict.fromkeys(known))
         return loaded
 
     def model_post_init(self, context: Any) -> None:
@@ -63,6 +76,15 @@ class Definition(Frozen):
     @property
     def question(self) -> str:
         return self.file.question or self.name
+
+    @property
+    def show(self) -> list[str]:
+        """The chosen columns of the table of scores. Empty means every metric."""
+        return list(dict.fromkeys(self.options.show or self.file.show))
+
+    @property
+    def detect(self) -> float | None:
+        return self.options.detect or self.file.detect
 
     @property
     def seeds(self) -> range:

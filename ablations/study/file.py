@@ -4,10 +4,19 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from aac.errors import InputError, unknown
 from aac.metrics import METRICS
+from ablations.study.arms import Design, generate
 from ablations.study.changes import Changes, explain, flatten
 from studies import PRESETS
 
@@ -27,10 +36,16 @@ def _value_lists(across: Changes) -> Changes:
     return across
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 PresetName = Annotated[str, AfterValidator(known_preset)]
 Seeds = Annotated[int, Field(ge=1, le=MAX_SEEDS)]
 Table = Annotated[Changes, AfterValidator(lambda table: flatten(table))]
 Across = Annotated[Table, AfterValidator(_value_lists)]
+Difference = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Files = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
 
 
 class Frozen(BaseModel):
@@ -87,11 +102,44 @@ class Preset(Frozen):
     """Further changes for encoders without published weights."""
 
 
+class Pair(Frozen):
+    """Two arms to compare."""
+
+    baseline: str
+    candidate: str
+    name: str = ""
+    """What the candidate does differently, such as "training longer"."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: Any) -> Any:
+        if isinstance(value, list) and len(value) == 2:
+            return {"baseline": value[0], "candidate": value[1]}
+        if not isinstance(value, dict | Pair):
+            raise ValueError(f'write ["baseline", "candidate"] with two arms, not {value!r}.')
+        return value
+
+
+class Label(Frozen):
+    """What a report calls an arm."""
+
+    text: Annotated[str, Field(min_length=1)]
+    latex: str = ""
+    """Written into table.tex as it is. All other text is escaped."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+
 class Adaptation(Frozen):
     """What a study may say differently under one preset."""
 
     seeds: Seeds | None = None
     baseline: str = ""
+    comparisons: list[Pair] = []
+    labels: dict[str, Label] = {}
     base: Table = {}
     arms: dict[str, Table] = {}
     across: Across = {}
@@ -102,29 +150,80 @@ class StudyFile(Adaptation):
     question: str = ""
     metric: str = "spider"
     first_seed: Annotated[int, Field(ge=0)] = 0
-    comparisons: list[tuple[str, str]] = []
-    outside: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    changes: dict[str, Table] = {}
+    generate: Annotated[list[Design], BeforeValidator(_as_list)] = []
+    show: list[str] = []
+    """The columns of the table of scores."""
+    detect: Difference | None = None
+    """The smallest difference that matters. The report says how many seeds would detect it."""
+    outside: dict[str, Files] = {}
     """Prediction files of systems that were trained elsewhere."""
     presets: dict[PresetName, Adaptation] = {}
 
     def under(self, preset: str) -> Self:
         """This study as it runs under a preset. Arms are replaced; other tables are merged."""
         other = self.presets.get(preset, Adaptation())
-        arms = other.arms or self.arms or {"defaults": {}}
-        baseline = other.baseline or self.baseline or next(iter(arms))
+        written = other.arms or self.arms
+        generated, pairs = generate(self.changes, self.generate)
+        if both := sorted(written.keys() & generated.keys()):
+            raise InputError(f"The arm {both[0]!r} is also generated from [changes]. Rename it.")
+        arms = generated | written or {"defaults": {}}
+        asked = other.baseline or self.baseline
+        named = other.comparisons or self.comparisons
+        baseline = asked or (named[0].baseline if named else next(iter(arms)))
         if baseline not in arms:
             raise unknown("baseline arm", baseline, arms)
+        pairs = (
+            [(baseline, arm) for arm in arms]
+            if asked
+            else pairs + [(baseline, arm) for arm in written]
+        )
+        usual = [Pair(baseline=a, candidate=b) for a, b in pairs if a != b]
         trials = (other if "trials" in other.search.model_fields_set else self).search.trials
         changed = {
             "seeds": other.seeds or self.seeds,
             "baseline": baseline,
+            "comparisons": named or usual,
+            "labels": self.labels | other.labels,
             "base": self.base | other.base,
             "arms": arms,
             "across": self.across | other.across,
             "search": Search(trials=trials, ranges=self.search.ranges | other.search.ranges),
             "presets": {},
         }
-        return self.model_copy(update=changed)
+        resolved = self.model_copy(update=changed)
+        resolved._check_names([*self.arms, *(a for p in self.presets.values() for a in p.arms)])
+        return resolved
+
+    def against(self, baseline: str) -> Self:
+        """This study with every other arm compared with `baseline`."""
+        if baseline not in self.arms:
+            raise unknown("baseline arm", baseline, self.arms)
+        pairs = [Pair(baseline=baseline, candidate=arm) for arm in self.arms if arm != baseline]
+        return self.model_copy(update={"baseline": baseline, "comparisons": pairs})
+
+    def label(self, arm: str) -> Label:
+        return self.labels.get(arm) or Label.model_construct(text=arm)
+
+    def _check_names(self, arms_of_any_preset: list[str]) -> None:
+        seen = set()
+        for pair in self.comparisons:
+            both = frozenset([pair.baseline, pair.candidate])
+            if missing := sorted(both - self.arms.keys()):
+                raise unknown("arm in comparisons", missing[0], self.arms)
+            if len(both) == 1 or both in seen:
+                raise InputError(
+                    f"comparisons has {pair.candidate!r} against {pair.baseline!r}. Each "
+                    "comparison needs two different arms, and may be listed only once."
+                )
+            seen.add(both)
+        systems = [*self.arms, *self.outside]
+        if missing := sorted(self.labels.keys() - {*systems, *arms_of_any_preset}):
+            raise unknown("arm in [labels]", missing[0], systems)
+        texts = [self.label(name).text for name in systems]
+        if len(set(texts)) < len(texts):
+            twice = max(texts, key=texts.count)
+            raise InputError(f"Two arms or outside systems are called {twice!r}. Rename one.")
 
 
 File = TypeVar("File", bound=Frozen)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ablations.study.file import Frozen, PresetName, Seeds, Table
+from ablations.study.file import Difference, Frozen, PresetName, Seeds, Table
 
 
 class Options(Frozen):
@@ -15,6 +15,8 @@ class Options(Frozen):
     seeds: Seeds | None = None
     set: Table = Field(default_factory=dict)
     baseline: str | None = None
+    show: tuple[str, ...] = ()
+    detect: Difference | None = None
     only: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
     skip_missing: bool = False

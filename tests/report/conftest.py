@@ -29,7 +29,7 @@ def troubled(tmp_path_factory):
         corpus=replace(
             results.corpus, splits={"evaluation": clips}, synthetic=True, skipped=("a", "b")
         ),
-        unscored={"meteor": "Java was not found"},
+        unscored={"meteor": "Java was not found. Install it with apt."},
         overrides={"train.epochs": 7},
     )
     last = list(ARMS)[-1]

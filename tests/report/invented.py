@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 
 from aac.data.corpus import Clip, Corpus
-from aac.metrics.score import Score
-from aac.settings import Settings
+from aac.metrics import Score
 from ablations.analysis.results import Outcome
 from ablations.api.results import Results
+from ablations.study.changes import apply
 from ablations.study.definition import Definition
 from ablations.study.file import Preset, StudyFile
 from ablations.study.options import Options
@@ -126,7 +126,7 @@ def outcome(random, arm, gain, across, seed, ease, epochs):
         arm,
         seed,
         across,
-        Settings.model_validate({"encoder": {"weights": "keywords"}}),
+        apply({"encoder.weights": "keywords"}),
         trained=(f"{arm} {across} {seed}",),
         key=f"{arm} {across} {seed}",
         state="done",
@@ -135,6 +135,8 @@ def outcome(random, arm, gain, across, seed, ease, epochs):
         losses=random.uniform(1, 4, len(ease)).tolist(),
         scores={name: score(level * ease + gain + noise) for name, level in LEVELS.items()},
         history=history,
+        trainable=1_234_567,
+        provenance={"version.torch": "2.14.1", "device": "cpu", "threads": "2"},
         seconds=600 + 3000 * abs(gain) + random.uniform(0, 30),
     )
 
@@ -142,11 +144,7 @@ def outcome(random, arm, gain, across, seed, ease, epochs):
 def without(results, state, which, error=""):
     """The same results, but the cells for which `which` holds have failed or are missing."""
     empty = {"captions": [], "losses": [], "scores": {}, "history": [], "model": ""}
-    cells = [
-        replace(cell, state=state, error=error, **empty) if which(cell) else cell
-        for cell in results.cells
-    ]
-    return replace(results, cells=cells)
+    return changed(results, which, state=state, error=error, **empty)
 
 
 def restudied(results, file=None, options=None, **fields):
@@ -155,6 +153,11 @@ def restudied(results, file=None, options=None, **fields):
     fields["file"] = study.file.model_copy(update=file)
     fields["options"] = study.options.model_copy(update=options)
     return replace(results, study=study.model_copy(update=fields))
+
+
+def changed(results, which, **fields):
+    """The same results, with these fields in the cells for which `which` holds."""
+    return replace(results, cells=[replace(c, **fields) if which(c) else c for c in results.cells])
 
 
 def score(clips):

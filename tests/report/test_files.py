@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 from html import unescape
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -14,15 +15,18 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from PIL import Image
 
+from aac.data.tables import read_predictions
 from aac.settings import Settings
 from ablations import report
 from ablations.analysis.summary import summarize
-from ablations.report import explorer, figures, manifest, views
+from ablations.report import explorer, figures, manifest, markup, views
 from ablations.report.spreadsheet import write_csv
-from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, invent, restudied, without
+from ablations.report.tables import tables
+from ablations.study.definition import SIZES
+from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, changed, invent, restudied, without
 
 CAVEATS = [
-    "rehearsal on synthetic sound",
+    "demo run on synthetic sound",
     "1 failed, 1 missing",
     "2 clips skipped",
     "train.epochs = 7",
@@ -50,6 +54,7 @@ def test_every_table_carries_every_caveat(troubled, name):
     expected = [*CAVEATS, "Loss is NaN", "preset paper, 3 seeds", "some-scorer 1.2"]
     assert [part for part in expected if part not in text] == []
     assert "Encoder weights: keywords" in text
+    assert ("Install it" in text) == (name == "report.html")
     assert re.search(r"floor.*0\.06[45]", text, re.DOTALL)
 
 
@@ -63,6 +68,7 @@ def test_the_terminal_carries_every_caveat(troubled, capsys):
 def test_every_figure_carries_every_caveat_and_is_one_column_wide(troubled, name):
     note = flat(troubled.plot(name).get_supxlabel())
     assert [part for part in CAVEATS if part not in note] == []
+    assert "Install" not in note
     with Image.open(troubled.folder / f"{name}.png") as picture:
         assert picture.width == 3.5 * 300
     assert b"/Type3" not in (troubled.folder / f"{name}.pdf").read_bytes()
@@ -71,7 +77,7 @@ def test_every_figure_carries_every_caveat_and_is_one_column_wide(troubled, name
 def test_results_csv_has_a_row_for_every_cell(troubled):
     rows = read(troubled.folder / "results.csv")
     metrics = [name for name in LEVELS if name != "meteor"]
-    assert list(rows[0]) == ["arm", "seed", "beam.size", *metrics, "model", "state"]
+    assert list(rows[0]) == ["arm", "seed", "beam.size", *metrics, "model", "state", *SIZES]
     assert [row["state"] for row in rows] == ["done"] * 10 + ["failed", "missing"]
     assert float(rows[4]["spider"]) == troubled.cells[4].scores["spider"].corpus
     assert (rows[4]["model"], rows[-1]["spider"]) == (troubled.cells[4].model, "")
@@ -87,11 +93,11 @@ def test_no_spreadsheet_gets_a_formula(troubled):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")), st.floats(-9, 9))
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path_factory, text, number):
     path = tmp_path_factory.getbasetemp() / "sheet.csv"
-    write_csv(path, pd.DataFrame({"-a": [text, f"={text}", number], "b": number}))
+    write_csv(path, pd.DataFrame({"+a": [text, f"={text}", number], "b": number}))
     plain, formula, mixed = read(path)
-    assert plain["'-a"] == text or (plain["'-a"] == f"'{text}" and text.lstrip()[0] in "=+-@")
-    assert formula["'-a"] == f"'={text}"
-    assert float(mixed["'-a"]) == float(mixed["b"]) == number
+    assert plain["'+a"] == text or (plain["'+a"] == f"'{text}" and text.lstrip()[0] in "=+-@")
+    assert formula["'+a"] == f"'={text}"
+    assert float(mixed["'+a"]) == float(mixed["b"]) == number
 
 
 def test_markdown_renders_names_as_they_are(troubled):
@@ -101,27 +107,88 @@ def test_markdown_renders_names_as_they_are(troubled):
     assert all(f'left">{arm}' in unescape(page) for arm in ARMS)
 
 
+def typeset(latex, folder, packages="booktabs"):
+    (folder / "table.tex").write_text(latex, encoding="utf-8")
+    (folder / "paper.tex").write_text(
+        rf"\documentclass[twocolumn]{{article}}\usepackage{{{packages}}}"
+        r"\begin{document}\input{table}\end{document}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=folder, check=True)
+    return flat(subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=folder, text=True))
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_the_latex_compiles_and_prints_names_as_they_are(troubled, tmp_path):
-    shutil.copy(troubled.folder / "table.tex", tmp_path)
-    (tmp_path / "paper.tex").write_text(
-        r"\documentclass[twocolumn]{article}\usepackage{booktabs}"
-        r"\begin{document}\input{table}\end{document}"
-    )
-    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True)
-    printed = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path, text=True)
+    printed = typeset((troubled.folder / "table.tex").read_text(encoding="utf-8"), tmp_path)
     for text in ["=SUM(A1)", "<script>alert(1)</script>", "[50%", "&] $x", "\\bad{", "100% & co"]:
-        assert text in flat(printed)
+        assert text in printed
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_korean_is_romanised_unless_the_paper_can_print_it(tmp_path):
+    summary = summarize(invent(tmp_path, {"기준": 0, "b": 0.1}))
+    latex = markup.latex(summary, tables(summary))
+    assert "against gijun" in typeset(latex, tmp_path)
+    (tmp_path / "kotex.sty").write_text(  # a stand-in that can print these two letters
+        r"\ProvidesPackage{kotex}\DeclareUnicodeCharacter{AE30}{X}\DeclareUnicodeCharacter{C900}{Y}"
+    )
+    assert "against XY" in typeset(latex, tmp_path, "booktabs,kotex")
+
+
+def test_only_a_label_that_is_marked_as_latex_is_not_escaped(tmp_path):
+    labels = {"a": "Plain $a$", "b": {"text": "alpha = 1", "latex": r"$\alpha = 1$"}}
+    summary = summarize(invent(tmp_path, {"a": 0, "b": 0.1}, file={"labels": labels}))
+    latex, text = (write(summary, tables(summary)) for write in (markup.latex, markup.markdown))
+    assert r"{}Plain \$a\$ &" in latex and r"{}$\alpha = 1$ &" in latex
+    assert "| alpha = 1 |" in text and r"\alpha" not in text
+
+
+def test_names_that_start_with_a_hyphen_are_read_back_as_they_were(tmp_path):
+    names = ["-mixup", "-0Gj8-vB1q4_30", "- soft rain.wav"]
+    write_csv(tmp_path / "a.csv", pd.DataFrame({"file_name": [*names, "-1+A1"], "caption": "a"}))
+    assert list(pd.read_csv(tmp_path / "a.csv").file_name) == [*names, "'-1+A1"]
+    assert list(read_predictions(tmp_path / "a.csv"))[:3] == names
+
+
+@pytest.mark.filterwarnings("error")
+def test_arms_may_be_called_floor_or_be_named_in_korean(tmp_path):
+    results = invent(tmp_path, {"floor": 0, "미세 조정": 0.1})
+    folder = report.write(results)  # a missing glyph would warn
+    names = ["floor", "미세 조정", "floor (one caption)"]
+    assert [row["arm"] for row in read(folder / "table.csv")] == names
+    figure = results.plot("captioning-metrics")
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == names
+
+
+def test_long_names_stay_apart_and_leave_the_curves_their_room(tmp_path):
+    def panel_height(arms, across):
+        results = invent(tmp_path, dict.fromkeys(arms, 0), {"encoder.name": across}, seeds=1)
+        figure = results.plot("curves")
+        labels = [text.get_text().replace("\n", "") for text in figure.legends[0].get_texts()]
+        assert labels == list(arms)
+        return figure.axes[0].get_position().height * figure.get_figheight()
+
+    long = [f"{'a-very-long-name-' * 4}{index}" for index in range(6)]
+    assert panel_height(long, long[:2]) == pytest.approx(panel_height("abc", ["x", "y"]), rel=0.1)
+
+
+def test_a_figure_explains_only_what_it_shows(tmp_path):
+    results = invent(tmp_path, {"a": 0, "b": 0}, seeds=1)
+    assert "dotted" in results.plot("curves").get_supxlabel()
+    frozen = changed(results, bool, history=results.cells[0].history[:4])
+    assert not re.search("dotted|range", frozen.plot("curves").get_supxlabel())
+    assert not re.search("Holm|interval", frozen.plot("differences").get_supxlabel())
 
 
 def test_a_report_is_rewritten_only_if_the_results_or_its_files_changed(troubled, tmp_path):
-    folder = shutil.copytree(troubled.folder, tmp_path / "reports" / troubled.folder.name)
-    moved = replace(restudied(troubled, options={"out": tmp_path}), folder=folder)
-    before = times(moved.folder)
-    report.write(moved)
-    assert times(moved.folder) == before
+    before = times(troubled.folder)
+    report.write(restudied(troubled, options={"workers": 7}))
+    assert times(troubled.folder) == before
 
+    moved = replace(troubled, folder=shutil.copytree(troubled.folder, tmp_path / "copy"))
+    assert manifest.is_current(moved.folder, manifest.fingerprint(moved))
     cell = moved.cells[0]
     spider = replace(cell.scores["spider"], terms=cell.scores["spider"].terms[::-1])
     changes = [{"captions": cell.captions[::-1]}, {"scores": cell.scores | {"spider": spider}}]
@@ -151,7 +218,16 @@ def test_the_explorer_keeps_to_its_budget_by_showing_fewer_seeds(tmp_path, monke
     summary = summarize(invent(tmp_path, seeds=5, clips=50, seconds=25))
     monkeypatch.setattr(explorer, "CAPTION_BYTES", 40_000)  # a seed takes about 15,000
     assert explorer.data(summary)["seeds"] == [0, 1]
-    assert len(explorer.telling(summary)) == 600 / 25
+    assert len(explorer.examples(summary)) == 600 / 25
+
+
+def test_every_comparison_has_audio_for_the_clips_where_it_differs_most(tmp_path):
+    summary = summarize(invent(tmp_path, across={"beam.size": [1, 3]}, clips=300))
+    data, heard = explorer.data(summary), explorer.examples(summary)
+    assert len(data["pairs"]) == 6
+    for pair in data["pairs"]:
+        a, b = (np.array(data["arms"][row]["means"]) for row in pair["rows"])
+        assert set(np.argsort(-abs(a - b), kind="stable")[:3]) <= heard.keys()
 
 
 def with_settings(results, **arms):

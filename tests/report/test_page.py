@@ -1,6 +1,8 @@
 """report.html in a real browser."""
 
 import shutil
+import subprocess
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 from ablations import report
 from tests.browser import page as page
-from tests.report.invented import ARMS, CAPTION, FILE, invent, without
+from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, invent, without
 
 pytestmark = pytest.mark.slow
 
@@ -44,6 +46,9 @@ def test_it_starts_with_the_question_and_its_answer(visit, study):
     page = visit(study)
     question, answer = filter(None, page.inner_text("body").splitlines()[:3])
     assert question == study.study.question
+    assert "ablations run" in page.inner_text("#origin") and "300 evaluation" in page.inner_text(
+        "#origin"
+    )
     assert answer.startswith("On SPIDEr, b is better than a by 0.0")
     widths = page.eval_on_selector_all("figure img", "all => all.map(img => img.naturalWidth)")
     assert widths == [1050] * 6
@@ -113,3 +118,76 @@ def test_the_explorer_works_without_the_baseline(visit, study, tmp_path):
     results = without(study, "failed", lambda cell: cell.arm == "a")
     results = replace(results, folder=report.write(results))
     assert visit(results).inner_text("#count") == "300 of 300 clips"
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """Nine metrics, long names, and a captions.csv that is large enough to be zipped."""
+    gains = {"frozen": 0, "a-little": 0.03, "a-lot": 0.1}
+    arms = {f"resnet54-audioset-mixup-and-finetuning-{arm}": gain for arm, gain in gains.items()}
+    across = {"beam.size": [1, 3]}
+    results = invent(tmp_path_factory.mktemp("wide"), arms, across, clips=300)
+    report.write(results)
+    return results
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_on_a4_paper_every_column_is_printed(visit, wide, tmp_path):
+    visit(wide).pdf(path=tmp_path / "printed.pdf", format="A4")
+    printed = subprocess.check_output(["pdftotext", "printed.pdf", "-"], cwd=tmp_path, text=True)
+    row = wide.table().iloc[-1]
+    assert all(f"{row[metric]:.3f}" in printed.split() for metric in LEVELS)
+    assert {wide.titles[metric] for metric in LEVELS} <= set(printed.split())
+    assert "Example captions" in printed and "JavaScript" not in printed
+
+
+def test_on_a_phone_an_arm_and_its_verdict_are_on_screen_together(visit, wide):
+    page = visit(wide)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    for table in ("#verdicts", "#effects"):
+        row = page.locator(f"{table} tr", has_text="better").first
+        name, verdict = row.locator("th").bounding_box(), row.locator("b").bounding_box()
+        assert 0 <= name["x"] < verdict["x"] and verdict["x"] + verdict["width"] <= 390
+    page.locator("#scores td").last.scroll_into_view_if_needed()
+    assert page.locator("#scores th").last.bounding_box()["x"] >= 0
+
+
+def test_a_mailed_page_offers_the_other_files(visit, wide):
+    page = visit(wide)
+
+    def download(name):
+        with page.expect_download() as started:
+            page.click(f"a[download='{name}']")
+        assert started.value.suggested_filename == name
+        return started.value.path()
+
+    for name in ("table.tex", "comparisons.csv", "results.csv", "differences.pdf"):
+        assert download(name).read_bytes() == (wide.folder / name).read_bytes()
+    with zipfile.ZipFile(download("captions.csv.zip")) as archive:
+        assert archive.read("captions.csv") == (wide.folder / "captions.csv").read_bytes()
+
+
+def test_the_explorer_opens_on_the_headlines_pair_and_keeps_its_place(visit, wide):
+    page = visit(wide)
+    assert "a-little is better" in page.inner_text("#answer").split(". ")[0]
+    assert "a-little" in page.inner_text("#arm-b option:checked")
+    page.select_option("#pair", index=3)
+    assert page.is_visible("#player")
+    page.locator("#clips button").nth(150).click()
+    name = page.inner_text("#name")
+    page.select_option("#seed", "2")
+    page.select_option("#arm-a", "1")
+    page.reload()
+    assert page.inner_text("#name") == name
+    assert (page.input_value("#seed"), page.input_value("#arm-a")) == ("2", "1")
+    current, pane = (page.locator(s).bounding_box() for s in (".clip[aria-current]", "#clips"))
+    assert pane["y"] <= current["y"] < pane["y"] + pane["height"]
+
+
+def test_without_scripts_example_captions_take_the_explorers_place(page, wide):
+    plain = page.context.browser.new_page(java_script_enabled=False)
+    plain.goto((wide.folder / "report.html").as_uri())
+    assert not plain.is_visible("#explorer")
+    assert "needs JavaScript" in plain.inner_text("#examples")
+    assert plain.locator("#examples dd").count() == 9

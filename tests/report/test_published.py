@@ -8,6 +8,7 @@ import pytest
 from aac.data.tables import read_references
 from ablations.analysis.summary import summarize
 from ablations.report import published
+from ablations.report.notes import notes
 from ablations.report.tables import tables
 from studies import FOLDER
 from tests.report.invented import invent, restudied
@@ -28,13 +29,25 @@ def on_clotho(tmp_path, shared):
 def test_on_clotho_the_papers_figures_stand_beside_ours_and_its_claims_are_tested(on_clotho):
     *_, beside, claims = tables(summarize(on_clotho))
     assert [line.cells[-1] for line in beside.lines[1::2]] == ["0.142", "0.156", "0.201"]
-    assert [line.cells[-1] for line in claims.lines] == ["reversed", "held", "held"]
+    assert [line.cells[0] for line in claims.lines] == ["reversed", "held", "held"]
 
 
 def test_a_claim_about_an_arm_that_did_not_run_is_not_tested(on_clotho):
     results = replace(on_clotho, cells=[cell for cell in on_clotho.cells if cell.arm != "cqt"])
     outcomes = [claim.outcome for claim in published.published(summarize(results)).claims]
     assert outcomes == ["not tested", "held", "not tested"]
+
+
+def test_on_other_audio_the_report_says_that_it_is_no_reproduction(on_clotho):
+    assert any("This is not a reproduction" in note for note in notes(summarize(on_clotho)))
+
+
+def test_a_claim_about_freezing_has_its_control_beside_it(on_clotho, tmp_path):
+    arms = {"frozen": 0, "longer": 0.1, "last-1": 0.1}
+    results = invent(tmp_path, arms, {"encoder.name": ["cnn10"]}, corpus=on_clotho.corpus)
+    summary = summarize(restudied(results, folder=FOLDER))
+    claim, control, *_ = published.published(summary).claims
+    assert (claim.outcome, control.outcome, control.control) == ("held", "not confirmed", True)
 
 
 def test_nothing_else_is_set_beside_the_paper(on_clotho):

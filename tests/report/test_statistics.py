@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aac.errors import InputError
-from ablations.analysis.statistics import compare, correct, holm
+from ablations.analysis.statistics import compare, compare_many, correct, holm
 
 
 def arm(seed, seeds=3, clips=40, seed_spread=0.05):
@@ -81,6 +81,49 @@ def test_the_detectable_difference_is_found_about_four_times_in_five():
     pairs = [(arm(2 * i, seeds=5), arm(2 * i + 1, seeds=5)) for i in range(400)]
     gain = np.mean([compare(a, b).detectable for a, b in pairs])
     assert 0.72 < np.mean([compare(a, b + gain).verdict == "better" for a, b in pairs]) < 0.88
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_seeds_that_are_said_to_detect_a_difference_do_so(paired):
+    def pair(index, seeds):
+        return [arm(2 * index + side, seeds, clips=200) for side in (0, 1)]
+
+    needs = [compare(*pair(i, 8), paired=paired).seeds_to_detect(0.06) for i in range(30)]
+    pairs = (pair(i, int(np.median(needs))) for i in range(400))
+    found = [compare(a, b + 0.06, paired=paired).verdict == "better" for a, b in pairs]
+    assert 0.7 < np.mean(found) < 0.9
+
+
+def test_no_number_of_seeds_detects_what_the_clips_hide():
+    a, b = arm(0, seeds=2)
+    assert compare([a] * 3, [b] * 3).seeds_to_detect(0.001) is None
+
+
+def test_seeds_that_agree_by_luck_earn_no_verdict_among_noisy_comparisons():
+    gains = [[0.1, 0.101, 0.099], [0.0, 0.3, 0.0], [0.3, -0.1, 0.1], [-0.1, 0.1, 0.3]]
+    base = arm(0, seed_spread=0)
+    pairs = [(base, arm(i + 1, clips=40, seed_spread=0) + np.c_[g]) for i, g in enumerate(gains)]
+    assert compare(*pairs[0], paired=True).verdict == "better"
+    assert compare_many(pairs, paired=True)[0].verdict == "inconclusive"
+
+
+@given(seeds, st.booleans(), st.floats(1e-3, 1e3), st.permutations(range(4)))
+def test_a_studys_verdicts_do_not_depend_on_units_or_order(seed, paired, unit, order):
+    pairs = [(arm(seed + i // 2), arm(seed + 9 + i)) for i in range(4)]
+    found = compare_many(pairs, paired=paired)
+    turned = compare_many([[unit * side for side in pairs[i]] for i in order], paired=paired)
+    assert [c.p_holm for c in turned] == pytest.approx([found[i].p_holm for i in order])
+
+
+@pytest.mark.filterwarnings("error")
+def test_identical_arms_and_short_ones_lend_nothing_to_the_others():
+    a, b = arm(0), arm(1)
+    alone, same, short = compare_many([(a, b), (a, a), (a[:2], b[:2])], paired=True)
+    assert (alone.low, alone.family) == (compare(a, b, paired=True).low, 3)
+    assert (same.low, same.high, same.p_value, short.verdict) == (0, 0, 1, "no verdict")
+    assert compare_many([]) == []
+    with pytest.raises(InputError, match="Pair 2: The candidate has shape"):
+        compare_many([(a, b), (a, b[0])])
 
 
 def test_holm_steps_down():

@@ -1,20 +1,19 @@
 """What is compared with what, and what is said of it."""
 
-import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from aac.errors import InputError
 from ablations import report
-from ablations.analysis.statistics import compare
+from ablations.analysis.statistics import compare_many
 from ablations.analysis.summary import summarize
-from ablations.report import wording
 from ablations.report.tables import tables
-from tests.report.invented import LEVELS, invent, score, without
+from tests.report.invented import LEVELS, changed, invent, score, without
 
 ENCODERS = {"encoder.name": ["cnn10", "resnet54"]}
 
@@ -24,16 +23,19 @@ def terms(results, arm, encoder):
     return [cell.scores["spider"].terms for cell in cells]
 
 
-def answer(results):
-    return wording.answer(summarize(results))
-
-
 def test_each_arm_meets_the_baseline_at_the_same_across_values(tmp_path):
     results = invent(tmp_path, across=ENCODERS)
     table = results.table().set_index(["arm", "encoder.name"])
-    expected = compare(terms(results, "frozen", "resnet54"), terms(results, "last-1", "resnet54"))
+    pairs = [
+        (terms(results, "frozen", encoder), terms(results, arm, encoder))
+        for encoder in ("cnn10", "resnet54")
+        for arm in ("longer", "last-2", "last-1")
+    ]
+    expected = compare_many(pairs)[-1]
     row = table.loc["last-1", "resnet54"]
-    assert (row.low, row.high, row.p_value) == (expected.low, expected.high, expected.p_value)
+    assert (row.low, row.high, row.p_holm) == pytest.approx(
+        (expected.low, expected.high, expected.p_holm)
+    )
     assert row.spider == pytest.approx(np.mean(terms(results, "last-1", "resnet54")))
     assert list(table.verdict) == ["baseline", "inconclusive", "better", "worse"] * 2
     assert table.p_holm.min() == pytest.approx(6 * table.p_value.min())
@@ -71,27 +73,6 @@ def test_a_failed_arm_does_not_ease_the_correction_of_the_others(tmp_path):
     table = without(invent(tmp_path), "failed", lambda cell: cell.arm == "longer").table()
     assert table.p_holm.min() == pytest.approx(3 * table.p_value.min())
     assert (table.failed[1], table.verdict[1]) == (3, "no verdict")
-
-
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [
-        ({"arms": {"a": 0, "b": 0.1}}, r"b is better than a by 0\.\d{3}\."),
-        ({"arms": {"a": 0, "b": -0.1}, "across": ENCODERS}, r"b \(cnn10, resnet54\) is worse"),
-        ({"arms": {"a": 0, "b": 0.1, "c": 0.2}}, r"b and c are better than a, c most of all"),
-        ({"arms": {"a": 0, "b": 0}}, "no arm is shown to differ from a; the comparison is inc"),
-        ({"seeds": 1}, r"last-1 scores highest \(0\.\d+\), with no verdict"),
-        ({"arms": {"only": 0}}, r"only scores 0\.\d{3}\."),
-        ({"arms": {"a": -0.25}}, "but no arm beats the floor"),
-    ],
-)
-def test_the_answer_is_one_sentence(tmp_path, options, expected):
-    assert re.search(expected, answer(invent(tmp_path, **options)))
-
-
-def test_an_inconclusive_arm_says_what_could_have_been_detected(tmp_path):
-    (remark,) = wording.advices(summarize(invent(tmp_path)))
-    assert re.match(r"longer: A difference of 0\.\d+ could have been detected\. More seeds", remark)
 
 
 def test_the_best_of_each_group_is_bold_and_the_columns_are_the_papers(tmp_path):
@@ -146,3 +127,38 @@ report.show(results)
 sys.exit(" ".join({{"matplotlib", "pandas", "seaborn", "torch"}} & sys.modules.keys()) or 0)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_columns_can_be_chosen_and_include_sizes(tmp_path):
+    results = invent(tmp_path, file={"show": ["spider", "trainable", "mean_length", "fense"]})
+    results = changed(results, bool, captions=["A dog barks.", "a dog"] * 6)
+    table = tables(summarize(results))[0]
+    assert table.columns == ["SPIDEr", "Parameters", "Length"]
+    assert table.lines[0].cells[1:] == ["1,234,567", "2.5"]
+    first = results.scores.iloc[0]
+    assert (first.trainable, first.vocabulary_size, first.mean_length) == (1_234_567, 3, 2.5)
+
+
+def test_the_best_model_is_chosen_on_validation(tmp_path):
+    results = invent(tmp_path, {"a": 0, "b": 0.1})  # b wins on evaluation
+
+    def history(cell):
+        score = {"a": [0.5, 0.6, 0.4], "b": [0.1, 0.9, 0.1]}[cell.arm][cell.seed]
+        first = {"stage": "train", "validation_cider_d": 2.0 * cell.seed}
+        return [first, {"stage": "finetune", "validation_cider_d": score}]
+
+    results = replace(results, cells=[replace(c, history=history(c)) for c in results.cells])
+    best = results.best()
+    assert (best.arm, best.seed, best.validation) == ("a", 1, 0.6)
+    assert Path(best) == tmp_path / results.cells[1].model
+    assert results.best("b").validation == 0.9
+    with pytest.raises(InputError, match="No run has finished"):
+        without(results, "failed", bool).best()
+
+
+def test_a_notebook_shows_the_answer_the_tables_and_the_figures(tmp_path):
+    results = invent(tmp_path, {"a": 0, "<i>b": 0.1})
+    shown = results._repr_html_()
+    assert "&lt;i&gt;b is better than a" in shown and shown.count("<table") == 2
+    assert len(repr(results)) < 300
+    assert results.plot()._repr_png_().startswith(b"\x89PNG")

@@ -8,10 +8,12 @@ const ORDERS = {
   best: (a, b) => b,
   worst: (a, b) => -b,
 };
+const CONTROLS = ["arm-a", "arm-b", "order", "seed", "search"];
 const PAGE = 200;
 let listed = [];
 
 const pair = () => [arms[$("arm-a").value], arms[$("arm-b").value]];
+const shown = () => Number($("detail").dataset.clip ?? 0);
 const runOf = (arm) => arm.runs[$("seed").value] ?? { state: "missing" };
 const figure = (value) => value?.toFixed(3) ?? "–";
 
@@ -82,18 +84,55 @@ function captionRow(arm, index) {
   );
 }
 
-function refresh(event) {
-  const shown = Number($("detail").dataset.clip);
+// List the clips again, and keep `wanted` open and in view if it is still among them.
+function refresh(wanted) {
+  $("pair").value = `${$("arm-a").value},${$("arm-b").value}`;
   list();
-  const stays = event?.target === $("seed") && listed.includes(shown);
-  if (listed.length) open(stays ? shown : listed[0]);
+  if (!listed.length) return;
+  const place = Math.max(0, listed.indexOf(wanted));
+  while ($("clips").childElementCount <= place) listMore();
+  open(listed[place]);
+  $("clips").scrollTop = $("clips").children[place].offsetTop - $("clips").clientHeight / 2;
 }
 
-$("controls").oninput = refresh;
-$("clips").onclick = ({ target }) => target.closest("button") && open(Number(target.closest("button").value));
+// The address holds the explorer's state, so a reload or a shared link returns to the same place.
+function remember() {
+  const state = new URLSearchParams(CONTROLS.map((id) => [id, $(id).value]));
+  state.set("clip", clips[shown()].name);
+  if ($("audible").checked) state.set("audible", "1");
+  try {
+    history.replaceState(null, "", `${location.href.split("#")[0]}#${state}`);
+  } catch {
+    // A page in a sandboxed frame may not change its address.
+  }
+}
+
+function restore() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  for (const id of CONTROLS.filter((id) => state.has(id))) {
+    const offered = (option) => option.value === state.get(id) && !option.disabled;
+    if (!$(id).options || [...$(id).options].some(offered)) $(id).value = state.get(id);
+  }
+  $("audible").checked = state.has("audible");
+  refresh(clips.findIndex((clip) => clip.name === state.get("clip")));
+  if (state.has("clip")) $("explorer").scrollIntoView();
+}
+
+$("controls").oninput = ({ target }) => {
+  if (target.id === "pair") [$("arm-a").value, $("arm-b").value] = target.value.split(",");
+  refresh(["pair", "order"].includes(target.id) ? -1 : shown());
+  remember();
+};
+$("clips").onclick = ({ target }) => {
+  if (!target.closest("button")) return;
+  open(Number(target.closest("button").value));
+  remember();
+};
 $("clips").onscroll = ({ target }) => target.scrollHeight - target.scrollTop < 2 * target.clientHeight && listMore();
 $("player").ontimeupdate = ({ target }) => ($("cursor").style.left = `${(100 * target.currentTime) / target.duration}%`);
 $("stage").onclick = ({ offsetX }) => {
   $("player").currentTime = (offsetX / $("stage").clientWidth) * ($("player").duration || 0);
 };
-refresh();
+$("examples").classList.add("print");
+$("explorer").hidden = false;
+restore();
