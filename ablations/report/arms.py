@@ -6,7 +6,6 @@ from typing import Any
 
 from ablations.analysis.rows import Row, assignments, plain
 from ablations.analysis.summary import Summary
-from ablations.report.wording import count
 
 Flat = dict[str, Any]
 
@@ -87,7 +86,7 @@ def _encoder(flat: Flat) -> str:
         return "The whole encoder trains from random weights."
     if not (blocks := _unfrozen(flat)):
         return "The encoder stays frozen."
-    which = "all its blocks" if blocks == "all" else f"its last {count(blocks, 'block')}"
+    which = {"all": "all its blocks", 1: "its last block"}.get(blocks, f"its last {blocks} blocks")
     return f"The encoder is frozen at first, and the second stage unfreezes {which}."
 
 

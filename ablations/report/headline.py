@@ -65,8 +65,10 @@ def _scope(summary: Summary, effect: Effect) -> str:
     places = [rows[0].place for rows in summary.groups.values()]
     if effect.kind != "pooled":
         return ", averaged over the other settings" if len(effect.parts) > 1 else ""
-    few = len(places) <= SENTENCES and len(summary.rows[0].across) == 1
-    return f", averaged over {listed(places) if few else f'{len(places)} settings'}"
+    (key, value), *more = summary.rows[0].across.items()
+    if more or len(places) > SENTENCES:
+        return f", averaged over {listed(summary.rows[0].across)}"
+    return f", averaged over {'' if isinstance(value, str) else f'{key} = '}{listed(places)}"
 
 
 def _findings(summary: Summary, tested: list[Effect]) -> Iterator[str]:
@@ -96,10 +98,12 @@ def _sentence(summary: Summary, effect: Effect, first: bool = False) -> str:
     figures = f"{signed(found.difference)} {interval(found)}"
     if found.p_value < ALPHA:
         return (
-            f"{subject} may differ from {baseline} ({figures}), but that is not significant "
+            f"{subject} may differ from {baseline}, by {figures}, but that is not significant "
             f"after correcting for {found.family} comparisons."
         )
-    return f"{subject} shows no clear difference from {baseline} ({figures}): {ruled_out(found)}."
+    return (
+        f"{subject} makes no clear difference: {figures} against {baseline}, so {ruled_out(found)}."
+    )
 
 
 def _by_verdict(summary: Summary, tested: list[Effect]) -> Iterator[str]:

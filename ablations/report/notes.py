@@ -71,10 +71,11 @@ def method(summary: Summary, effects: list[Effect]) -> list[str]:
     if bounds:
         remarks.append(f"What the inconclusive results rule out: for {'; for '.join(bounds)}.")
     remarks.append("The 95% intervals allow for the choice of both seeds and clips.")
-    if (families := sorted({comparison.family for comparison in tested})) != [1]:
+    families = {comparison.family for comparison in tested}
+    if max(families) > 1:
         remarks[-1] += (
-            f" p is Holm-corrected for {' or '.join(map(str, families))} comparisons and decides "
-            "the verdict. The intervals are not corrected."
+            f" p is Holm-corrected for {'up to ' * (len(families) > 1)}{max(families)} comparisons "
+            "and decides the verdict. The intervals are not corrected."
         )
     remarks += [wording.approximation(summary.metric), _pairing(effects)]
     if any(row and row.gaps for e in effects if len(e.parts) > 1 for p in e.parts for row in p):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import distribution
 from itertools import cycle
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,7 @@ def _legend(figure: Figure, keys: dict[str, Artist]) -> Legend:
         if columns == 1 or legend.get_window_extent().width < 0.98 * figure.bbox.width:
             return legend
         legend.remove()
-        columns -= 1
+        columns = ceil(len(keys) / ceil(len(keys) / (columns - 1)))  # with rows of equal length
 
 
 def save(figure: Figure, folder: Path, name: str) -> None:

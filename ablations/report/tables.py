@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from math import isnan
 
+from rich.cells import cell_len
+
 from ablations.analysis.effects import Effect
 from ablations.analysis.rows import Row, mean
 from ablations.analysis.statistics import Comparison
@@ -51,13 +53,19 @@ class Table:
     """Notes on this table alone."""
 
     @property
+    def widths(self) -> list[int]:
+        """Of each column, in letters."""
+        rows = [self.columns, *(line.cells for line in self.lines)]
+        return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    @property
     def sections(self) -> list[tuple[str, list[Line]]]:
         return [(name, list(lines)) for name, lines in groupby(self.lines, lambda x: x.group)]
 
 
 def tables(summary: Summary) -> list[Table]:
     chosen = [name for name in summary.study.show if name in SIZES or name in summary.metrics]
-    found = [_scores(summary, chosen or summary.metrics), _verdicts(summary), _effects(summary)]
+    found = [_scores(summary, chosen or summary.metrics), _effects(summary), _verdicts(summary)]
     if paper := published(summary):
         found += [_beside(summary, paper), _claims(summary, paper)]
     return [table for table in found if table.lines]

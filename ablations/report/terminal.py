@@ -45,8 +45,7 @@ def show(summary: Summary) -> None:
 
 
 def _print(console: Console, table: Table) -> None:
-    rows = [table.columns, *(line.cells for line in table.lines)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = table.widths
     longest = max(cell_len(text) for text in [table.corner, *(x.label for x in table.lines)])
     for part in _parts(widths, console.width - min(longest, NARROWEST_LABEL)):
         room = console.width - sum(widths[i] + 1 for i in part)

@@ -29,12 +29,15 @@ def said(results):
     [
         ({"arms": {"a": 0, "b": 0.1}}, r"^On SPIDEr, b is better than a by 0\.\d{3} \[\+.*\]\.$"),
         ({"arms": {"a": 0, "b": -0.1}, "across": ENCODERS}, "over cnn10 and resnet54, b is worse"),
-        ({"arms": {"a": 0, "b": 0}}, r"no clear difference from a .*: any gain is below 0\.0\d+"),
+        (
+            {"arms": {"a": 0, "b": 0}},
+            r"no clear difference: .* against a, so any gain is below 0\.0\d+",
+        ),
         ({"arms": {"only": 0}}, r"only scores 0\.\d{3}\."),
         ({"arms": {"a": -0.25}}, "No arm beats the floor"),
         (
             {"arms": {"a": 0, "b": 0.2, "c": 0.2}, "file": {"comparisons": CONTROLLED}},
-            r"training longer gains 0\.[12].* Unfreezing shows no clear difference from b",
+            r"training longer gains 0\.[12].* Unfreezing makes no clear difference: .* against b",
         ),
         (
             {"arms": {"a": 0, "b": 0.1, "c": 0.2, "d": -0.1, "e": 0, "f": 0}},
