@@ -13,6 +13,13 @@ CAPABILITIES = {"V100": (7, 0), "T4": (7, 5)}
 
 
 def plug_in(cards, patch=setattr):
+    """Enough for the trial of each card, in any thread or process."""
+    ones = torch.ones
+    patch(torch, "ones", lambda *shape, device=None, **options: ones(*shape, **options))
+    describe(cards, patch)
+
+
+def describe(cards, patch):
     """Each card is a key of ERRORS or CAPABILITIES, "full" or "A100"."""
 
     def card(device):
@@ -22,8 +29,6 @@ def plug_in(cards, patch=setattr):
         if card(device) in ERRORS:
             raise RuntimeError(ERRORS[card(device)])
 
-    ones = torch.ones
-    patch(torch, "ones", lambda *shape, device=None, **options: ones(*shape, **options))
     for name, function in {
         "device_count": lambda: len(cards),
         "set_device": set_device,
