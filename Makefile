@@ -24,11 +24,11 @@ ABLATIONS = @"$(PYTHON)" -m ablations
 CORPUS = --data '$(subst ','\'',$(DATA))'
 STUDIES := $(patsubst studies/%.toml,study-%,$(filter-out %/search.toml,$(wildcard studies/*.toml)))
 
-.PHONY: help $(STUDIES) search ui test test-slow lint bench docs install lock
+.PHONY: help $(STUDIES) search ui check-gpu test test-slow lint bench docs install lock
 
 help:
 	@echo "make $(STUDIES) search   [DATA=...] [ARGS=...]"
-	@echo "make ui install test test-slow lint bench docs lock"
+	@echo "make ui install check-gpu test test-slow lint bench docs lock"
 
 $(STUDIES): study-%: $(RUNTIME)
 	$(ABLATIONS) run $* $(CORPUS) $(ARGS)
@@ -53,6 +53,9 @@ lint: $(DEVELOPMENT)
 
 bench: $(DEVELOPMENT)
 	"$(PYTHON)" -m benchmarks $(CORPUS) $(ARGS)
+
+check-gpu: $(RUNTIME)
+	@"$(PYTHON)" -m ablations.api.check_gpu $(ARGS)
 
 docs: $(RUNTIME)
 	"$(PYTHON)" -m ablations.study.reference > docs/settings.md

@@ -23,6 +23,8 @@ PYTHONS = ("3.13", "3.12", "3.11")  # gensim does not build on 3.14.
 TORCH = ("torch", "torchaudio", "torchvision")
 TORCH_PARTS = re.compile(r"(torch(audio|vision)?|triton|nvidia-[\w-]+|cuda-[\w-]+|setuptools)==")
 """Packages whose version depends on the build of torch."""
+OLDER_TORCHAUDIO = "torchaudio<2.11.1"
+"""For torch 2.11 to 2.13. torchaudio 2.11.1 declares that it runs on 2.11, but does not load."""
 
 
 class Build(NamedTuple):
@@ -41,7 +43,7 @@ BUILDS = {
     "cuda12": Build(525, (7.0, 12.9), "Linux x86_64", ("torch==2.10.*", "torchaudio==2.10.*")),
     "cu130": Build(580, (7.5, 99), "Windows", ("--torch-backend=cu130",)),
     "cu126": Build(525, (5.0, 9.0), "Linux|Windows", ("--torch-backend=cu126",)),
-    "cu128": Build(570, (7.5, 12.9), "Linux|Windows", ("--torch-backend=cu128",)),
+    "cu128": Build(570, (7.5, 12.9), "Linux|Windows", ("--torch-backend=cu128", OLDER_TORCHAUDIO)),
 }
 
 
@@ -117,13 +119,16 @@ def into_this_python(package: str, asked: str) -> None:
     if not is_supported(sys.executable):
         sys.exit(f"Python {PYTHONS[-1]} to {PYTHONS[0]} is needed, not {sys.version.split()[0]}.")
     kept = [pin for pin in installed(sys.executable) if pin.partition("==")[0] in TORCH]
-    arguments, advice = (), ""
+    arguments: tuple[str, ...] = ()
+    advice = ""
     if kept:
         print(f"Keeping {', '.join(kept)}.")
         # torchaudio and torchvision must be built for the same CUDA as torch.
         tag = re.search(r"^torch==.*\+(cpu|xpu|cu\d+|rocm[\d.]+)$", "\n".join(kept), re.M)
         if len(kept) < len(TORCH) and (build := asked or (tag and tag[1])):
             arguments = arguments_for(build)
+        if "torchaudio" not in str(kept) and re.search(r"torch==2\.1[123]\.", str(kept)):
+            arguments += (OLDER_TORCHAUDIO,)
         advice = (
             "Your torch is unchanged. It must be 2.10 or newer, with a torchaudio and a "
             "torchvision from the same source as itself."

@@ -115,6 +115,11 @@ def test_your_own_torch_is_kept_and_its_companions_match_it(installer, present, 
     assert re.findall(r"torch-backend=(\w+)|torch==", seen.uv) == ([backend] if backend else [])
 
 
+@pytest.mark.parametrize(("torch", "older"), [("2.11.0", True), ("2.14.1", False)])
+def test_an_older_torch_gets_a_torchaudio_that_loads_beside_it(installer, torch, older):
+    assert ("torchaudio<2.11.1" in installer(present=[f"torch=={torch}"]).uv) == older
+
+
 def test_python_3_14_finds_an_older_one_or_says_how_to_get_it(installer, tmp_path, monkeypatch):
     write_program(tmp_path / "python3", "echo Python 3.14.0")
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python3"))

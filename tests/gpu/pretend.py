@@ -117,8 +117,8 @@ def under_cuda_autocast(function, args, kwargs):
 
 
 @contextmanager
-def pretend_gpu(card="A100"):
-    """In this block, and in the threads that start in it, the machine has one GPU."""
+def pretend_gpu(card="A100", *others):
+    """In this block, and in the threads that start in it, the machine has these GPUs."""
     gpu, run = PretendGpu(), threading.Thread.run
 
     def run_with_gpu(thread):
@@ -126,7 +126,7 @@ def pretend_gpu(card="A100"):
             run(thread)
 
     with pytest.MonkeyPatch.context() as patch, gpu:
-        describe([card], patch.setattr)
+        describe([card, *others], patch.setattr)
         patch.setattr(threading.Thread, "run", run_with_gpu)
         patch.setattr(torch.backends.cudnn, "enabled", False)
         patch.setattr(torch.accelerator, "is_available", lambda: False)  # It has no streams.
