@@ -6,6 +6,7 @@ from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from time import sleep
+from typing import cast
 
 import requests
 from urllib3 import Retry, exceptions
@@ -36,7 +37,7 @@ def transfer(url: str, part: Path, name: str) -> str | None:
                 _attempt(url, part, show)
                 return None
             except requests.HTTPError as error:
-                answer = error.response
+                answer = cast(requests.Response, error.response)
                 fault = f"the server answered {answer.status_code} {answer.reason}"
                 if answer.status_code not in (408, 429) and answer.status_code < 500:
                     return fault
