@@ -20,6 +20,8 @@ FILES = (
 IDS = ("clip", "clipname", "clipid", "audioid", "imageid", "name", "id", "ytid")
 KEYS = ("wavpath", "audioname", "videoid", "uttid", "utt", "trackid", "key")
 """The titles of name columns, from the most to the least specific."""
+PARENT = r"source.|src|orig|parent|rec"
+"""The title of a column that names the file which a clip was cut from."""
 YOUTUBE = ("youtubeid", "ytid")
 STARTS = ("starttime", "starts", "startseconds")
 REFERENCES = (
@@ -115,10 +117,11 @@ def name_columns(table: Table, columns: Columns) -> list[Column]:
         # A column with one value, such as the `audio` of WavCaps, is only a placeholder.
         varied = [c for c in titled if c in files or _count(c) >= min(2, len(table.numbers))]
         found = (varied or (files if len(files) == 1 else titled))[:1]
-        if found and found[0].key not in FILES and len(files) == 1:
-            # An id that changes within one audio file numbers the captions, not the clips.
-            by_file = found[0].key in KEYS or 0 < _count(files[0]) < _count(found[0])
-            found = files if by_file else found
+        if found and len(files) == 1 and not re.match(PARENT, files[0].key):
+            if found[0].key in KEYS:  # SLAM-AAC's `key` numbers the captions of each `source`.
+                found = files
+            elif found[0].key == "id" and _count(files[0]) < _count(found[0]):
+                raise _unclear(table, "name", files + found)
     if len(found) == 1 and found[0].key in YOUTUBE:
         return found + [by_key[title] for title in STARTS if title in by_key][:1]
     return found

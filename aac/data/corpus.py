@@ -26,11 +26,11 @@ class Corpus:
     name: str
     splits: dict[str, tuple[Clip, ...]]
     synthetic: bool = False
-    """Whether this is synthesised sound, on which every result is a rehearsal."""
+    """Whether this is synthesised sound, on which results say nothing about real sound."""
     skipped: tuple[str, ...] = ()
-    """Clips without audio that the user chose to do without."""
+    """Clips without audio that the user chose to leave out."""
     split_source: str = ""
-    """A sentence that says where the splits came from."""
+    """A few sentences on where the splits came from, and on the recordings kept together."""
 
     @property
     def text(self) -> list[str]:

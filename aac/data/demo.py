@@ -29,7 +29,7 @@ def demo_folder() -> Path:
 def synthesise(folder: Path, seed: int = 0, clips: int = CLIPS) -> None:
     sounds = {label: partial(_play, voice) for label, voice in VOICES.items()}
     compose(folder, dict.fromkeys(SPLITS, sounds), seed, clips)
-    (folder / MARKER).write_text("This sound is synthesised. Results on it are a rehearsal.\n")
+    (folder / MARKER).write_text("This sound is synthesised. Use it only to try the toolkit.\n")
 
 
 def _play(voice: Voice, rng: Generator, length: int) -> tuple[np.ndarray, str]:

@@ -51,7 +51,7 @@ def read_yaml(path: Path, text: str) -> Table:
     class Loader(yaml.CSafeLoader):
         """Reads every value except null as text, so that `007` and `no` stay names."""
 
-        yaml_implicit_resolvers: ClassVar = {}  # type: ignore[misc]
+        yaml_implicit_resolvers: ClassVar[dict] = {}
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
             return _object(path, [(str(k), v) for k, v in self.construct_pairs(node, deep)])

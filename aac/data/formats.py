@@ -1,4 +1,4 @@
-"""Reads a table from any supported file. The content decides the format, except for YAML."""
+"""Reads a table from any supported file. Only YAML needs its extension to be recognised."""
 
 import gzip
 import re
@@ -34,7 +34,7 @@ def read_table(path: Path, columns: Columns) -> Table:
     text = decode(path, _unzipped(path) if data.startswith(b"\x1f\x8b") else data)
     if suffix(path) in (".yaml", ".yml"):
         return documents.read_yaml(path, text)
-    if re.match(r'[\s\[]*{|\s*\[\s*["\[\]]', text):
+    if suffix(path) in (".json", ".jsonl") or re.match(r'[\s\[]*{|\s*\[\s*["\[\]]', text):
         return documents.read_json(path, text)
     return grids.read_csv(path, text, columns)
 

@@ -74,9 +74,9 @@ def with_sources(names: Sequence[str], ids: Sequence[frozenset[Id]]) -> list[fro
         videos = [""] * len(names)
     many = sounds.count(None) <= len(names) / 10
     added = []
-    for own, sound, clip in zip(ids, sounds, videos, strict=True):
+    for own, sound, youtube in zip(ids, sounds, videos, strict=True):
         found = {("freesound", sound[sound.lastindex or 0])} if sound and many else set()
-        found |= {("youtube", clip)} if clip else set()
+        found |= {("youtube", youtube)} if youtube else set()
         added.append(own if source(own) else own | found)
     return added
 
@@ -103,9 +103,10 @@ def by_name(names: Sequence[str], certain: bool) -> tuple[list[str], list[str]]:
         counted = sorted({number for number in own if number is not None and number >= 0})
         from_start = counted[:2] in ([0, 1], [1, 2]) and counted[-1] <= len(counted)
         restarts = from_start or any(uses[number] > 1 for number in counted)
-        small = len(own) < len(names) / MIN_GROUPS or len(own) <= min(3, len(names) / 3)
+        small = len(own) < len(names) / MIN_GROUPS or len(own) <= min(12, len(names) / 3)
+        several = len(numbers) >= 3 and len(own) <= 0.8 * len(names)
         is_named = -1 in own or bool(re.search(r"\d", recording.rpartition("/")[2]))
-        if certain or ((-1 in own or restarts) and (small or (is_named and len(numbers) >= 3))):
+        if certain or ((-1 in own or restarts) and (small or (is_named and several))):
             joined.add(recording)
         elif (-1 in own or restarts) and len(own) > 1 and len(numbers) > 1:
             doubtful.add(recording)
@@ -158,11 +159,12 @@ def describe(names: Sequence[str], keys: Sequence[Iterable[Id]], led: Sequence[s
         members[leader].append(name)
     if not (several := [group for group in members.values() if len(group) > 1]):
         return "No clips were found to be pieces or copies of one recording."
+    largest = max(several, key=len)
     uses = Counter(key for own in keys for key in own)
     reasons = {"youtube": "YouTube id", "freesound": "Freesound id"}
     kinds = sorted({reasons.get(kind, kind) for (kind, _), count in uses.items() if count > 1})
     return (
         f"Pieces and copies of one recording stay together: {sum(map(len, several)):,} clips are "
         f"in {len(several):,} group{'s' * (len(several) > 1)}, by {' and '.join(kinds)}. "
-        f"The largest has {max(map(len, several)):,} ({listing(max(several, key=len), 3)})."
+        f"The largest has {len(largest):,} ({listing(largest, 3)})."
     )

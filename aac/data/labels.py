@@ -21,9 +21,11 @@ from aac.errors import InputError
 
 TITLES = ("split", "subset", "set", "partition")
 """A column with one of these titles is the split column, whatever it holds."""
-LIKE_TITLE = r".*(split|partition|subset).*|(cv|k|strat)?fold(id|s)?|(is|in)\w*(train|val|test).*"
+LIKE_TITLE = (
+    r".*(split|partition|fold(?!er)).*|(?!is).*subset"
+    r"|(is|in)?(audioset)?(train|training|val|validation|test|eval|holdout)(set)?"
+)
 """A column with such a title is one if it has several values, but not many."""
-FLAGS = r"train|val|test|eval|holdout"
 UNCLEAR = r"holdout|heldout|unseen|(fold|split)\d+"
 """Folders that are splits, but whose names do not say which."""
 FILLER = r"audios?|wavs?|clips?|files?|data|set|split|list|ids|names|fold\d+"
@@ -39,14 +41,18 @@ def split_column(table: Table, columns: Columns, optional: bool = False) -> Colu
     titled = [column for title in TITLES for column in filled if column.key == title]
     if titled and not optional:
         return titled[0]
+    is_shard = "-of-" in table.path.name and not optional  # It may hold only one of the splits.
     by_words, by_title = [], []
     for column in filled:
-        if not 1 < len(values := set(column.texts)) <= 20:
+        values = set(column.texts)
+        if is_shard and re.fullmatch(LIKE_TITLE, column.key) and values <= WORDS.keys():
+            return column
+        if not 1 < len(values) <= 20:
             continue
         words = [WORDS.get(text.lower()) for text in column.texts if text]
         if set(words) - {None, "train"} and words.count(None) <= len(words) / 2:
             by_words.append(column)
-        elif not optional and re.fullmatch(f"{LIKE_TITLE}|{FLAGS}", column.key):
+        elif not optional and re.fullmatch(LIKE_TITLE, column.key):
             by_title += [column] if max(map(len, values)) <= 30 else []
     found = by_words or by_title
     if any(column.texts != found[0].texts for column in found):

@@ -105,7 +105,7 @@ def _entries(
         Entry(name, texts, table.path, mark and WORDS.get(mark.lower(), mark), None, inside, own)
         for name, texts, mark, inside, own in zip(names, captions, marks, paths, ids, strict=True)
     ]
-    wide = defaultdict(list)
+    wide: dict[str | None, list[str]] = defaultdict(list)
     for entry in entries:
         wide[entry.label] += [entry.name] * (len(entry.captions) > 1 and not entry.paths)
     for clips in wide.values():

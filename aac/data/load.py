@@ -213,7 +213,8 @@ def _empty_splits(listing: Listing, placed: list[Entry], settled: bool) -> Itera
         for split in (split for split in SPLITS if split not in filled):
             yield (
                 f"The {split} split is empty: none of the {len(placed)} clips with audio is in it. "
-                "Add recordings, or divide them in a split column with train, val and test."
+                "Add recordings, or divide them in a split column with train, val and test. "
+                "If clips are wrongly taken for pieces of one recording, pass --columns group=none."
             )
 
 

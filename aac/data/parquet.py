@@ -52,6 +52,7 @@ def unpack(path: Path) -> list[Path | None]:
     try:
         rows = [data and _store(folder, name, data) for name, data in _audio(path)]
         if state and rows:
+            folder.mkdir(exist_ok=True)
             write_json(index, [row or None for row in rows])
     except OSError as error:
         raise InputError(

@@ -60,9 +60,11 @@ def names(table: Table, columns: Columns) -> list[str]:
         if not all(isinstance(part, str | None) for part in parts):
             raise InputError(f"{table.where(row)}: {found[0].title} must be text.")
         if not (parts[0] or "").strip():
+            advice = " If it continues a caption, put that in double quotes." * (
+                table.unit == "line"
+            )
             raise InputError(
-                f"{table.where(row)}: {found[0].title} is empty. Each row must name its clip. "
-                "If this line continues a caption, put that caption in double quotes."
+                f"{table.where(row)}: {found[0].title} is empty. Each row needs a name.{advice}"
             )
     return ["_".join(part or "" for part in parts) for parts in rows]
 

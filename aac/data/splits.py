@@ -87,7 +87,7 @@ def given(entries: list[Entry], origin: str, columns: Columns) -> list[Entry]:
 
 def _said(found: Collection[str], columns: Columns, origin: str) -> dict[str, str]:
     """The labels that the user gave a role."""
-    said = {}
+    said: dict[str, str] = {}
     for role in ROLES:
         for wanted in columns[role].lower().split("+") if role in columns else ():
             word = WORDS.get(wanted, wanted)

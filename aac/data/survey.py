@@ -84,7 +84,7 @@ def file_state(path: Path, resolve: Callable[[Path], str] = os.path.realpath) ->
 def _examine_all(paths: list[Path]) -> dict[Path, Facts | InputError]:
     if not paths:
         return {}
-    found = {}
+    found: dict[Path, Facts | InputError] = {}
     with ThreadPoolExecutor(min(8, cores())) as pool, waiting("Checking audio", len(paths)) as show:
         for start in range(0, len(paths), 256):  # A waiting task takes memory, so submit few.
             batch = paths[start : start + 256]

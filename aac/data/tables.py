@@ -45,7 +45,9 @@ def read_matched(
     check_used(list(read.values()), columns, ROLES)
     if len(read) == 1 and not name_columns(read[references], columns):
         read[references] = _numbered(read[references])  # Each row holds both sides.
-    truth = rows.references(read[references], columns)
+    # In a separate file of references, the prediction column's title may hold references.
+    own = {r: t for r, t in columns.items() if r != "prediction" or references in predictions}
+    truth = rows.references(read[references], own)
     systems, notes = {}, []
     for path in dict.fromkeys(predictions):
         captions = rows.predictions(read[path], columns)

@@ -187,6 +187,23 @@ def test_a_named_column_that_no_file_has_is_refused(saved):
         read_matched(path, [path], {"prediction": "beam"})
 
 
+def test_the_prediction_column_may_have_the_title_of_the_references(saved):
+    references = saved("file,caption,description\na.wav,a calf,my field notes\n", "truth.csv")
+    predictions = saved("file,caption,prompt\na.wav,a cow,describe it\n")
+    found = read_matched(references, [predictions], {"prediction": "caption"})
+    assert (found.references, found.predictions) == (
+        {"a.wav": ("a calf",)},
+        {predictions: ["a cow"]},
+    )
+
+
+def test_an_id_that_changes_within_one_file_may_not_name_the_clips(saved):
+    rows = "\n1,a.wav,hail\n2,a.wav,wind"
+    assert list(read_references(saved("id,source_file,caption" + rows))) == ["1", "2"]
+    with pytest.raises(InputError, match="--columns name=location"):
+        read_references(saved("id,location,caption" + rows))
+
+
 def test_a_placeholder_does_not_name_the_clips(saved):
     rows = [{"id": number, "audio": "wav_path", "caption": "hail"} for number in (7, 8)]
     assert list(read_references(saved(json.dumps({"data": rows})))) == ["7", "8"]

@@ -128,6 +128,8 @@ def test_sounds_of_trains_and_test_tones_are_not_a_split(make):
     for classes in (["train", "dog", "rain"] * 2, ["test_tones", "dog", "rain"] * 2):
         root = make([f"{c}/{clip}" for c, clip in zip(classes, CLIPS, strict=True)], label=classes)
         assert "shows no split" in load(root).split_source
+    root = make(interval=[1, 2] * 3, is_valid=[True, False] * 3, folder=["a", "b"] * 3)
+    assert "shows no split" in load(root).split_source
 
 
 @pytest.mark.parametrize(
