@@ -64,7 +64,9 @@ def read_layout(folder: Folder, found: Chosen) -> Listing:
             listing.entries += _entries(table, names, marks, audio, folder)
         except InputError as error:
             listing.problems.append(str(error))
-    if not listing.problems:
+    if listing.problems:
+        listing.warnings.clear()  # A test table may lack captions for the same reason.
+    else:
         given = {role: title for role, title in folder.columns.items() if title != "none"}
         if given.get("group") == "name":
             del given["group"]

@@ -112,9 +112,10 @@ def completed(
     """
     origin, parts = listed.origin, []
     for split in SPLITS:
-        if own := sorted({e.label or "" for e in entries if e.split == split}):
+        own = sorted({entry.label or "" for entry in entries if entry.split == split})
+        if any(meaning(()).get(label) != split for label in own):  # It is not obvious.
             parts.append(f"{split} is {listing(own, 5)}")
-    told = f"The split comes from {origin}: {'; '.join(parts)}."
+    told = "; ".join([f"The split comes from {origin}", *parts]) + "."
     if not origin:
         open_to, shares = None, TENTHS
         told = "The data shows no split" if "split" not in columns else "As asked"
