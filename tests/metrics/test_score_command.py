@@ -102,3 +102,19 @@ def test_columns_can_be_named(files):
     files[0].write_text(PREDICTIONS.replace("file_name,caption_predicted", "take,mine"))
     named = run(*files, "--metrics", "bleu_1", "--columns", "name=take,prediction=mine")
     assert named.stdout == whole
+
+
+def test_a_chinese_caption_that_is_one_character_off_scores_high(files):
+    files[0].write_text("file_name,caption\na.wav,大狗在叫\n", encoding="utf-8")
+    files[1].write_text("file_name,caption\na.wav,小狗在叫。\n", encoding="utf-8")
+    found = json.loads(run(*files, "--json", "--metrics", "bleu_1").stdout)
+    assert found["bleu_1"] == pytest.approx(3 / 4)
+
+
+@pytest.mark.slow
+def test_a_caption_too_long_for_one_metric_does_not_stop_the_others(files, monkeypatch):
+    monkeypatch.setattr("ablations.cli.score.METRICS", ("bleu_1", "spice"))
+    files[1].write_text(REFERENCES.replace("Rain falls", "rain falls and " * 50))
+    result = run(*files)
+    assert ["not scored" in line for line in result.stdout.splitlines()] == [False, True]
+    assert "b.wav" in result.stderr
