@@ -24,11 +24,11 @@ ABLATIONS = @"$(PYTHON)" -m ablations
 CORPUS = --data '$(subst ','\'',$(DATA))'
 STUDIES := $(patsubst studies/%.toml,study-%,$(filter-out %/search.toml,$(wildcard studies/*.toml)))
 
-.PHONY: help $(STUDIES) search ui check-gpu test test-slow lint bench docs install lock
+.PHONY: help $(STUDIES) search ui check-gpu test test-slow lint bench docs fingerprints install lock
 
 help:
 	@echo "make $(STUDIES) search   [DATA=...] [ARGS=...]"
-	@echo "make ui install check-gpu test test-slow lint bench docs lock"
+	@echo "make ui install check-gpu test test-slow lint bench docs fingerprints lock"
 
 $(STUDIES): study-%: $(RUNTIME)
 	$(ABLATIONS) run $* $(CORPUS) $(ARGS)
@@ -59,6 +59,9 @@ check-gpu: $(RUNTIME)
 
 docs: $(RUNTIME)
 	"$(PYTHON)" -m ablations.study.reference > docs/settings.md
+
+fingerprints: $(RUNTIME)
+	"$(PYTHON)" -m ablations.stages.release
 
 install:
 	$(INSTALL)

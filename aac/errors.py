@@ -1,7 +1,11 @@
-"""Mistakes that a user can mend."""
+"""Mistakes that a user can fix."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -22,3 +26,14 @@ def checked_device(name: str, known: Collection[str]) -> str:
     if full not in known:
         raise InputError(f"There is no device {name!r} here. Choose from: {', '.join(known)}.")
     return full
+
+
+def explain(error: "ValidationError", section: str = "") -> str:
+    """pydantic's first complaint, in one line."""
+    problem = error.errors()[0]
+    name = ".".join(filter(None, [section, *map(str, problem["loc"])][: 2 + (not section)]))
+    if problem["type"] == "missing":
+        return f"{name} is missing."
+    if problem["type"] == "value_error":
+        return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
+    return f"{name} = {problem['input']!r}: {problem['msg']}."

@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,9 +31,9 @@ def file_digest(path: Path) -> str:
     return _file_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=8192)
 def _file_digest(path: Path, *version: int) -> str:
-    """Remembered, because every arm of a study asks for the same checkpoint."""
+    """Remembered, because every arm of a study asks for the same files."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:20]
 
@@ -58,6 +58,16 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def remembered(topic: str, question: Any, work_out: Callable[[], Any]) -> Any:
+    """JSON data that is worked out once for each question, and kept in the cache folder."""
+    path = cache_folder() / topic / f"{digest(question)}.json"
+    with suppress(OSError, ValueError):
+        return read_json(path)
+    path.parent.mkdir(exist_ok=True)
+    write_json(path, work_out())
+    return read_json(path)
 
 
 def link(source: Path, target: Path) -> None:

@@ -1,153 +1,193 @@
-"""Everything that shapes a captioner. The defaults are those of Won et al. 2023."""
+"""The chosen parts of one captioner, with their settings. The defaults are Won et al. 2023's."""
 
-from typing import Annotated, Any, Literal, Self
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import ValidationError
 
-from aac.parts.base import Count, Positive, Section, Share, Size
+from aac import parts
+from aac.errors import InputError, explain
+from aac.parts import registry
+from aac.parts.base import Section
+from aac.parts.plugins import is_plugin
+from aac.parts.registry import Kind
+from aac.parts.sections import Finetune, Loop, Phase, Precision, Pretrain, Train, Words
 
+Changes = dict[str, Any]
+"""Values by dotted names, such as `train.epochs`."""
 
-class Features(Section):
-    kind: str = "mel"
-    """`mel` (the encoder's own log-mel), `cqt`, `gammatone`, or your own as `module:factory`."""
-    hop_ms: Annotated[float, Field(ge=0)] = 0.0
-    """Time between frames. 0 takes the encoder's own."""
-
-
-class Encoder(Section):
-    name: str = "cnn10"
-    """`cnn10`, `cnn14`, `resnet54`, `ast`, `vgg16`, `efficientnet`, `whisper`, `gru`,
-    `timm/<model>`, or your own as `module:factory`."""
-    weights: str = "audioset"
-    """`audioset`, `imagenet`, `speech`, `keywords`, `own` (your factory loads them), a
-    checkpoint's path, or `none`, which trains the whole encoder in the first stage."""
-    width: Annotated[float, Field(gt=0, le=4)] = 1.0
-    """Scales the channels. Published weights need 1."""
-    depth: Count = 0
-    """Keep the first layers of AST or Whisper, or blocks of VGG16 or EfficientNet. 0 is all."""
-    dropout: Share = 0.2
-    """After each convolution block that trains, and between encoder and decoder."""
-    fold: Literal["simple", "time-preserving"] = "time-preserving"
-    """AST: how 64 bins are cut and pasted into 128 (section 4.5.3)."""
-    frames: Count = 2048
-    """AST: frames of the canvas that is folded. 0 folds each clip at its own length."""
-    section: Size = 1
-    """AST: frames in each odd or even section of the time-preserving fold."""
+TABLES: dict[str, Kind | type[Section]] = {
+    "losses": registry.LOSS,
+    "augmentations": registry.AUGMENTATION,
+    "metrics": registry.METRIC,
+    "phases": Finetune,
+}
+"""Sections with any number of entries under names of the user's choice, as in `losses.mine`."""
+OFF = "none"
 
 
-class Pretrain(Section):
-    epochs: Size = 30
-    """Epochs of `keywords` pre-training."""
-    lr: Positive = 1e-3
-    """Its learning rate."""
-    batch: Size = 16
-    """Its clips per step."""
-    keywords: Size = 300
-    """How many of the training captions' most common content words it tags."""
+@dataclass(frozen=True)
+class Slot:
+    """A section under its prefix. `name` is what chose it, if it is a part."""
+
+    prefix: str
+    section: Section
+    kind: Kind | None = None
+    name: str = ""
+
+    def dotted(self, setting: str) -> str:
+        return f"{self.prefix}.{setting}".lstrip(".")
+
+    @cached_property
+    def values(self) -> Changes:
+        """Its settings that have an effect."""
+        chooses = {self.kind.selector: self.name} if self.kind else {}
+        own = self.section.model_dump(mode="json", exclude=self.section.unused())
+        return {self.dotted(setting): value for setting, value in (chooses | own).items()}
+
+    def defaults(self) -> Changes:
+        fields = type(self.section).model_fields
+        own = {self.dotted(name): field.default for name, field in fields.items()}
+        return own | ({self.dotted(self.kind.selector): self.name} if self.kind else {})
 
 
-class Words(Section):
-    epochs: Count = 1000
-    """Epochs of Word2Vec on the training captions. 0 starts from random embeddings."""
+class Settings:
+    """Built from the values that were given. A value that no chosen part reads has no effect.
+
+    `preset` has values for the toolkit's own settings, which `changes` override.
+    """
+
+    def __init__(self, changes: Mapping[str, Any] = {}, preset: Mapping[str, Any] = {}) -> None:
+        self._changes, self._preset = dict(changes), dict(preset)
+        self.given = self._preset | self._changes
+        self.slots: list[Slot] = []
+        """Those that have an effect."""
+        self.declared: set[str] = set()
+        """The settings that the chosen parts have, whether they have an effect or not."""
+
+        self.encoder: parts.Encoder = self._add("encoder", registry.ENCODER, "cnn10")
+        wanted = self.encoder.input.kind
+        self.features: parts.FrontEnd = self._add("features", registry.FRONT_END, wanted)
+        tags = self.encoder.weights == "keywords"
+        self.pretrain: Pretrain = self._add("pretrain", Pretrain, active=tags)
+        self.adapter: parts.Adapter = self._add("adapter", registry.ADAPTER, "mlp")
+        self.decoder: parts.Decoder = self._add("decoder", registry.DECODER, "transformer")
+        self.words: Words = self._add("words", Words, active=self.decoder.word2vec)
+        self.augmentations: list[parts.Augmentation | parts.EmbeddingAugmentation] = [
+            self._add("augment", registry.AUGMENTATION.find("spec-augment")),
+            self._add("augment", registry.AUGMENTATION.find("mixup")),
+            *self._table("augmentations").values(),
+        ]
+        self.losses: dict[str, parts.Loss] = self._table("losses")
+        self.train: Train = self._add("train", Train)
+        self.loop: Loop = self._add("train", Loop)
+        self.optimizer: parts.Optimizer = self._add("train", registry.OPTIMIZER, "adam")
+        self.schedule: parts.Schedule = self._add("train", registry.SCHEDULE, "exponential")
+        self.finetune: Finetune = self._add("finetune", Finetune)
+        self._later: dict[str, Finetune] = self._table("phases")
+        self.beam: parts.Decoding = self._add("beam", registry.DECODING, "beam")
+        self.metrics: dict[str, parts.Metric] = self._table("metrics")
+        self.precision: str = self._add("", Precision).precision
+
+    def flat(self) -> Changes:
+        """Every setting that has an effect, by its dotted name."""
+        return {name: value for slot in self.slots for name, value in slot.values.items()}
+
+    def changed(self, changes: Changes) -> "Settings":
+        return Settings(self._changes | changes, self._preset)
+
+    @property
+    def input(self) -> parts.Input:
+        """What the front end gives the encoder."""
+        spec = self.features.adapt(self.encoder.input)
+        both_own = is_plugin(self.features.kind) and is_plugin(self.encoder.name)
+        return replace(spec, style="free") if both_own else spec
+
+    @property
+    def max_seconds(self) -> float:
+        """The longest clip that the encoder takes whole."""
+        return self.encoder.max_frames() * self.input.hop / self.input.rate
+
+    def phases(self) -> Iterator[Phase]:
+        """The phases of training, each of which starts from the weights of the one before."""
+        if self.encoder.weights == "keywords":
+            yield Phase("pretrain", self.pretrain.epochs, self.pretrain.lr, "all")
+        scratch = self.encoder.weights == "none"
+        yield Phase("train", self.train.epochs, self.train.lr, "all" if scratch else 0)
+        later = {"finetune": self.finetune} | {f"phases.{n}": p for n, p in self._later.items()}
+        yield from (Phase(n, p.epochs, p.lr, p.blocks) for n, p in later.items() if p.epochs)
+
+    def check(self) -> None:
+        """Raise InputError unless the weights exist and the parts fit together."""
+        self.encoder.check(self.input)
+        if blocks := self.encoder.blocks():
+            for phase in self.phases():
+                phase.check(self.encoder.name, blocks)
+        for slot in self.slots:
+            masks = isinstance(slot.section, parts.Augmentation) and slot.section.acts_on
+            if masks == "spectrogram" and self.input.kind == "waveform":
+                raise InputError(
+                    f"{slot.name} changes spectrograms, but {self.encoder.name} takes the waveform."
+                )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __repr__(self) -> str:
+        return f"Settings({self._text})"
+
+    @cached_property
+    def _text(self) -> str:
+        return json.dumps(self.flat(), sort_keys=True)
+
+    def _table(self, table: str) -> dict[str, Any]:
+        """The entries of one of TABLES, in the order of their names."""
+        paths = (name.split(".") for name in self.given)
+        names = sorted({path[1] for path in paths if path[0] == table and len(path) > 2})
+        entries = {name: self._add(f"{table}.{name}", TABLES[table], OFF) for name in names}
+        return {name: entry for name, entry in entries.items() if entry is not None}
+
+    def _add(
+        self, prefix: str, holds: Kind | type[Section], default: str = "", active: bool = True
+    ) -> Any:
+        kind, name, chooses = None, "", {}
+        if isinstance(holds, Kind):
+            kind, selector = holds, f"{prefix}.{holds.selector}"
+            self.declared.add(selector)
+            if not isinstance(name := self.given.get(selector, default), str):
+                raise InputError(f"{selector} = {name!r} must be a name.")
+            if name == OFF == default:
+                return None
+            holds = kind.find(name)
+            chooses = {kind.selector: name} if kind.selector in holds.model_fields else {}
+        values = {}
+        for setting in holds.model_fields:
+            self.declared.add(dotted := f"{prefix}.{setting}".lstrip("."))
+            if dotted in self._changes or (dotted in self._preset and holds.is_ours(setting)):
+                values[setting] = self.given[dotted]
+        try:  # As JSON, a TOML list also fits a tuple, and a text a path.
+            section = holds.model_validate_json(json.dumps(values | chooses, default=str))
+        except ValidationError as error:
+            raise InputError(explain(error, prefix)) from None
+        if active:
+            self.slots.append(Slot(prefix, section, kind, name))
+        return section
 
 
-class Decoder(Section):
-    kind: Literal["transformer", "gru"] = "transformer"
-    """The paper's decoder, or the recurrent one of its baseline."""
-    dim: Size = 192
-    """Width of the embeddings and layers."""
-    layers: Size = 2
-    """Number of layers."""
-    heads: Size = 4
-    """Attention heads. They must divide `decoder.dim`."""
-    ffn: Size = 2048
-    """Width of the feed-forward layers."""
-    dropout: Share = 0.2
-    """Dropout throughout the decoder."""
-    positions: bool = False
-    """Add sinusoidal positions to the encoder's output."""
-
-    @model_validator(mode="after")
-    def _heads_divide(self) -> Self:
-        if self.kind == "transformer" and self.dim % self.heads:
-            raise ValueError(f"dim = {self.dim} must be a multiple of heads = {self.heads}")
-        return self
-
-
-class Augment(Section):
-    probability: Annotated[float, Field(ge=0, le=1)] = 0.2
-    """Share of samples that get SpecAugment."""
-    time_masks: Count = 2
-    """Time masks per augmented sample."""
-    time_width: Size = 30
-    """Each is narrower than this many frames."""
-    frequency_masks: Count = 2
-    """Frequency masks per augmented sample."""
-    frequency_width: Size = 15
-    """Each is narrower than this many bins."""
-    mixup: Annotated[float, Field(ge=0)] = 0.0
-    """Alpha of mixup on the encoder's output; the larger share keeps its caption. 0 is off."""
-
-
-class Train(Section):
-    epochs: Size = 30
-    """Epochs of the first stage, in which a pre-trained encoder is frozen."""
-    lr: Positive = 1e-4
-    """Its learning rate."""
-    lr_decay: Annotated[float, Field(gt=0, le=1)] = 0.98
-    """Factor on the rate after each epoch. This and the rest of `train` hold in both stages."""
-    sampling: Literal["captions", "clips"] = "captions"
-    """A sample is one caption, or one clip whose captions share an encoder pass."""
-    batch: Size = 8
-    """Samples per step."""
-    buckets: bool = False
-    """Batch clips of similar length together."""
-    weight_decay: Annotated[float, Field(ge=0)] = 1e-6
-    """Adam's coupled L2 factor."""
-    smoothing: Share = 0.1
-    """Label smoothing."""
-    clip_norm: Positive = 2.5
-    """Largest gradient norm."""
-    swa_epochs: Count = 5
-    """Average the weights of a stage's last epochs. Below 2 is off."""
-
-
-class Finetune(Section):
-    blocks: Count | Literal["all"] = 2
-    """How many of the encoder's last blocks the second stage unfreezes, or `all`."""
-    epochs: Count = 30
-    """Epochs of the second stage. 0 leaves it out."""
-    lr: Positive = 1e-5
-    """Its learning rate."""
-
-
-class Beam(Section):
-    size: Annotated[int, Field(ge=1, le=64)] = 3
-    """Hypotheses kept per clip."""
-    max_words: Annotated[int, Field(ge=1, le=100)] = 30
-    """Decoding steps."""
-    normalize: bool = False
-    """Rank finished captions by their mean log-probability instead of its sum."""
-    ban_repeats: bool = False
-    """Never repeat a content word."""
-
-
-class Settings(Section):
-    features: Features = Features()
-    encoder: Encoder = Encoder()
-    pretrain: Pretrain = Pretrain()
-    words: Words = Words()
-    decoder: Decoder = Decoder()
-    augment: Augment = Augment()
-    train: Train = Train()
-    finetune: Finetune = Finetune()
-    beam: Beam = Beam()
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` takes bfloat16 where the device has instructions for it, and keeps to the precision
-    in which a study was begun."""
-
-    def flat(self) -> dict[str, Any]:
-        """Every setting that is in effect, by its dotted name."""
-        sections = self.model_dump(exclude={"precision"})
-        flat = {f"{name}.{key}": v for name, own in sections.items() for key, v in own.items()}
-        return flat | {"precision": self.precision}
+@cache
+def built_in_slots() -> list[Slot]:
+    """The default sections, and then every other built-in part that can take the place of one."""
+    usual = Settings({"encoder.weights": "keywords"}).slots
+    return usual + [
+        Slot(slot.prefix, slot.kind.find(name).model_construct(), slot.kind, name)
+        for slot in usual
+        if slot.kind
+        for name in slot.kind.built_in
+        if name != slot.name
+    ]

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 
 from aac.data.corpus import Corpus
-from aac.models.generation import beam_search
-from aac.runtime.device import tune_memory
+from aac.runtime.cpu import tune_memory
 from aac.training.captioning import DECODING_CLIPS
 from aac.training.loop import make_optimizer, step
 from benchmarks import stock
@@ -19,7 +18,7 @@ CLIPS = 1045
 
 def rows(corpus: Corpus) -> Iterator[Row]:
     shop = Workshop(corpus, augment__probability=0.0)
-    task = shop.builder(shop.stage(0)).captioning()
+    task = shop.task(0)
     # An untrained decoder never ends a caption. This one learns to end them where people do.
     optimizer, rng = make_optimizer(task, 5e-4), np.random.default_rng(0)
     for batch in (batch for _ in range(40) for batch in task.batches(rng)):
@@ -38,7 +37,7 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     @torch.no_grad()
     def kept() -> None:
         for batch in batches:
-            ours.extend(beam_search(model.decoder, model.listen(batch), model.vocabulary, beam))
+            ours.extend(model.generate(model.build_memory(batch)))
 
     before = once(uncached)
     tune_memory()

@@ -1,4 +1,4 @@
-"""The frozen stage without augmentation: cached frames into the bridge and the decoder."""
+"""The frozen stage without augmentation: cached frames into the adapter and the decoder."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from aac.data.corpus import Corpus
-from aac.runtime.device import tune_memory
+from aac.runtime.cpu import tune_memory
 from aac.training.loop import make_optimizer, step
 from benchmarks import stock
 from benchmarks.timing import Row, seconds
@@ -15,7 +15,7 @@ from benchmarks.workshop import Workshop, flops
 
 def rows(corpus: Corpus) -> Iterator[Row]:
     shop = Workshop(corpus, augment__probability=0.0)
-    task = shop.builder(shop.stage(0)).captioning()
+    task = shop.task(0)
     rng = np.random.default_rng(0)
     batches = [batch for _ in range(3) for batch in task.batches(rng)]
     samples = [

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import torch
 
 from aac.data.corpus import Corpus
-from aac.frontends import spectrogram
-from aac.models import encoders
-from aac.runtime.device import autocast, tune_memory
+from aac.frontends.extractor import Extractor
+from aac.models.network import build_encoder
+from aac.runtime.cpu import tune_memory
+from aac.runtime.device import autocast
 from benchmarks import stock, stock_encoders
 from benchmarks.timing import Row, seconds
 from benchmarks.workshop import Workshop, flops
@@ -27,7 +28,8 @@ def rows(corpus: Corpus) -> Iterator[Row]:
 
 def _clips(shop: Workshop) -> list[torch.Tensor]:
     clips = shop.corpus.splits["development"][:CLIPS]
-    return [torch.from_numpy(spectrogram(c.path, shop.settings)).to(shop.device) for c in clips]
+    extract = Extractor(shop.settings.features, shop.settings.input, shop.device)
+    return [extract(extract.read(clip.path)) for clip in clips]
 
 
 def _stock_seconds(name: str, shop: Workshop) -> float:
@@ -40,7 +42,7 @@ def _stock_seconds(name: str, shop: Workshop) -> float:
 
 
 def _ours(shop: Workshop) -> tuple[float, float, float]:
-    encoder, clips = encoders.build(shop.settings).to(shop.device).eval(), _clips(shop)
+    encoder, clips = build_encoder(shop.settings).to(shop.device).eval(), _clips(shop)
 
     def run() -> None:
         with autocast(shop.device, shop.settings.precision):

@@ -7,7 +7,7 @@ from pathlib import Path
 from aac.data.corpus import Corpus
 from aac.files import write_json
 from ablations import Study
-from ablations.analysis.scoring import Outcomes
+from ablations.analysis.outcomes import Outcomes
 from ablations.execution.plan import Plan
 from ablations.execution.queue import Queue
 from ablations.report.mlflow_sync import MlflowSync
@@ -33,7 +33,7 @@ def _per_cell(cells: int) -> float:
         store, clips = plan.store, plan.corpus.splits["evaluation"]
 
         def pretend(stage: Stage) -> None:
-            store.set_status(stage, share=0.0)
+            store.update_status(stage, share=0.0)
             if stage.kind == "captions":
                 write_json(store.draft(stage) / "captions.json", [["a sound", 1.0]] * len(clips))
                 (store.draft(stage) / "model").mkdir()
@@ -42,8 +42,8 @@ def _per_cell(cells: int) -> float:
             store.publish(stage, {"history": [EPOCH] * stage.epochs, **facts})
 
         store.create()
-        scheduling = once(lambda: (store.reopen(plan.missing()), Queue(plan).drain(pretend)))
+        scheduling = once(lambda: (store.reopen(plan.missing()), Queue(plan.work).drain(pretend)))
         outcomes = Outcomes(plan)
-        outcomes.stop_scoring()
+        outcomes.hurry()
         outcomes.results()  # scoring has a row of its own
         return (scheduling + once(MlflowSync(plan, outcomes).finish)) / cells

@@ -11,14 +11,14 @@ import torch
 from gammatone.gtgram import gtgram
 from nnAudio.features import CQT1992v2
 
-from aac import frontends
-from aac.catalog import PANNS
 from aac.data.audio import read
 from aac.data.corpus import Corpus
+from aac.frontends.gammatone import Gammatone
+from aac.parts import Input
 from benchmarks.timing import Row, seconds
 from benchmarks.workshop import Workshop
 
-SPEC = PANNS
+SPEC = Input()
 
 
 def rows(corpus: Corpus) -> Iterator[Row]:
@@ -29,7 +29,7 @@ def rows(corpus: Corpus) -> Iterator[Row]:
 
 def _gammatone(clip: Path) -> Row:
     waveform = read(clip, SPEC.rate)
-    ours = frontends.build(replace(SPEC, kind="gammatone"))
+    ours = Gammatone(replace(SPEC, kind="gammatone"))
     times = SPEC.window / SPEC.rate, SPEC.hop / SPEC.rate
     return Row(
         "Gammatone filter bank",

@@ -13,7 +13,7 @@ import psutil
 
 from aac.data.corpus import Corpus
 from aac.files import read_json, write_json
-from aac.runtime.device import tune_memory
+from aac.runtime.cpu import tune_memory
 from aac.training.loop import make_optimizer, step
 from benchmarks.timing import Row, once
 from benchmarks.workshop import Workshop
@@ -35,13 +35,13 @@ def rows(corpus: Corpus) -> Iterator[Row]:
 def _epoch(corpus: Corpus, times: int) -> tuple[float, int]:
     shop = Workshop(corpus)
     stage = shop.stage(2)
-    builder = shop.builder(stage)
+    context = shop.context(stage)
     for split, count in CLOTHO.items():
         cache = shop.store.path(stage.parents["activations"]) / f"{split}.json"
         for index in (cache, shop.store.path(stage.parents[split]) / "clips.json"):
             write_json(index, list(islice(cycle(read_json(index)), times * count)))
     splits = {s: tuple(islice(cycle(shop.corpus.splits[s]), times * n)) for s, n in CLOTHO.items()}
-    task = replace(builder, corpus=replace(corpus, splits=splits)).captioning()
+    task = stage.task(replace(context, corpus=replace(corpus, splits=splits)))
     optimizer, rng = make_optimizer(task, 1e-5), np.random.default_rng(0)
     batches, sizes = [], []
     said = [clip.captions[0] for clip in splits["validation"]]

@@ -62,12 +62,12 @@ class Panns(nn.Module):
 
 
 class Decoder(nn.Module):
-    """The bridge and torch's TransformerDecoder, with the weights of one of our models."""
+    """The adapter and torch's TransformerDecoder, with the weights of one of our models."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
         config, channels = model.settings.decoder, model.encoder.channels
-        self.bridge = nn.Sequential(
+        self.adapter = nn.Sequential(
             *(nn.Linear(channels, channels), nn.ReLU(), nn.Dropout(0.2)),
             *(nn.Linear(channels, config.dim), nn.ReLU()),
         )
@@ -79,7 +79,7 @@ class Decoder(nn.Module):
         self.transformer = nn.TransformerDecoder(layer, config.layers)
         self.output = nn.Linear(config.dim, len(model.vocabulary))
 
-        self.bridge.load_state_dict(model.bridge.state_dict())
+        self.adapter.load_state_dict(model.adapter.state_dict())
         self.embedding.load_state_dict(model.decoder.embedding.state_dict())
         self.output.load_state_dict(model.decoder.output.state_dict())
         for theirs, ours in zip(self.transformer.layers, model.decoder.layers, strict=True):
@@ -95,7 +95,7 @@ class Decoder(nn.Module):
         )
 
     def loss(self, frames: Tensor, padding: Tensor, tokens: Tensor) -> Tensor:
-        logits = self(tokens[:, :-1], self.bridge(frames), padding)
+        logits = self(tokens[:, :-1], self.adapter(frames), padding)
         targets = tokens[:, 1:].flatten()
         return F.cross_entropy(logits.flatten(0, 1), targets, ignore_index=PAD, label_smoothing=0.1)
 
@@ -128,7 +128,7 @@ def padded(clips: list[Tensor]) -> tuple[Tensor, Tensor]:
 def uncached_beam(decoder: Decoder, frames: list[Tensor], size: int, steps: int) -> list[list[int]]:
     """A batched beam search that runs the decoder over every unfinished prefix at every step."""
     batch, padding = padded(frames)
-    memory, count, device = decoder.bridge(batch), len(frames), batch.device
+    memory, count, device = decoder.adapter(batch), len(frames), batch.device
     tokens = torch.full((count, size, 1), START, device=device)
     scores = torch.full((count, size), -math.inf, device=device)
     scores[:, 0] = 0

@@ -11,8 +11,7 @@ import numpy as np
 import torch
 
 from aac.data.corpus import Corpus
-from aac.runtime.device import tune_memory
-from aac.training.augmentations import spec_augment
+from aac.runtime.cpu import tune_memory
 from aac.training.loop import make_optimizer, step
 from benchmarks import stock
 from benchmarks.timing import Row, once
@@ -50,7 +49,7 @@ def rows(corpus: Corpus) -> Iterator[Row]:
 def our_stage(shop: Workshop, unfrozen: int, counted: bool) -> tuple[float, float]:
     """Seconds and floating-point operations of a stage and its cache."""
     stage = shop.stage(unfrozen)
-    task = shop.builder(stage).captioning()
+    task = shop.task(unfrozen)
     filling = once(partial(shop.build, stage.parents["activations"]))
     optimizer = make_optimizer(task, 1e-5)
     rng, epochs = EvenDraws(np.random.PCG64(0)), 5 if shop.settings.train.sampling == "clips" else 1
@@ -67,7 +66,7 @@ def our_stage(shop: Workshop, unfrozen: int, counted: bool) -> tuple[float, floa
 
 def usual_epoch(shop: Workshop, unfrozen: int) -> float:
     """float32, spectrograms in memory, 8 captions padded to the longest, the whole encoder."""
-    task = shop.builder(shop.stage(0)).captioning()
+    task = shop.task(0)
     encoder = stock.Panns("cnn10").to(shop.device).requires_grad_(False)
     encoder.blocks[4 - unfrozen :].requires_grad_(True)
     encoder.eval().blocks[4 - unfrozen :].train()  # spares it the frozen blocks' dropout
@@ -75,15 +74,15 @@ def usual_epoch(shop: Workshop, unfrozen: int) -> float:
     weights = [p for p in [*encoder.parameters(), *decoder.parameters()] if p.requires_grad]
     optimizer = torch.optim.Adam(weights, 1e-5, weight_decay=1e-6)
     samples = [
-        (task.training.spectrograms[index].clone(), task.network.vocabulary.encode(caption))
+        (task.training.inputs[index].clone(), task.network.vocabulary.encode(caption))
         for index, clip in enumerate(task.training_clips)
         for caption in clip.captions
     ]
-    rng, config = np.random.default_rng(0), shop.settings.augment
+    rng, masks = np.random.default_rng(0), shop.settings.augmentations[0]
 
     def update(batch: list[int]) -> None:
         clips = [samples[index][0] for index in batch]
-        clips = [spec_augment(x, config, rng) if rng.random() < 0.2 else x for x in clips]
+        clips = [masks.apply(x, 100, rng) if rng.random() < 0.2 else x for x in clips]
         spectrograms, padding = stock.padded(clips)
         tokens, _ = stock.padded([torch.tensor(samples[index][1]) for index in batch])
         frames = encoder(spectrograms)

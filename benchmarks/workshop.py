@@ -8,12 +8,18 @@ from pathlib import Path
 from torch.utils.flop_counter import FlopCounterMode
 
 from aac.data.corpus import Corpus
-from aac.runtime.device import choose_device, fast_precision
+from aac.parts.sections import Phase
+from aac.runtime.device import fast_precision
+from aac.runtime.gpus import choose_device
 from aac.settings import Settings
+from aac.training.captioning import Captioning
 from ablations import Study
 from ablations.execution.store import Store
-from ablations.stages.builders import Builder
-from ablations.stages.stage import Stage, Stages
+from ablations.stages.activations import Activations
+from ablations.stages.features import Features
+from ablations.stages.planner import Planner
+from ablations.stages.stage import FITTING_SPLITS, Context, Stage
+from ablations.stages.train import Train
 
 CLIPS = 16
 WORDS = 4368
@@ -32,29 +38,33 @@ class Workshop:
         self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.store = Store(Path(self._folder.name))
         self.store.create()
-        first = Stages(self.corpus).captions(self.settings, 0).parents["model"]
-        self.features = {split: first.parents[split] for split in ("development", "validation")}
+        known = {word for caption in self.corpus.text for word in caption.lower().split()}
+        self.text = self.corpus.text + [f"word{index}" for index in range(WORDS - len(known))]
+        self._planner = Planner(self.corpus)
+        self.features = {s: Features.plan(self._planner, self.settings, s) for s in FITTING_SPLITS}
 
-    def builder(self, stage: Stage) -> Builder:
+    def context(self, stage: Stage) -> Context:
         for parent in self.store.missing(stage.parents.values()):
             self.build(parent)
-        known = {word for caption in self.corpus.text for word in caption.lower().split()}
-        text = self.corpus.text + [f"word{index}" for index in range(WORDS - len(known))]
-        return Builder(self.store, self.corpus, stage, self.device, text)
+        return Context(
+            self.store.root, self.store.draft(stage), self.corpus, self.device, self.text
+        )
+
+    def task(self, unfrozen: int) -> Captioning:
+        stage = self.stage(unfrozen)
+        return stage.task(self.context(stage))
 
     def build(self, stage: Stage) -> None:
-        builder = self.builder(stage)
+        context = self.context(stage)
         self.store.discard(self.store.path(stage))
-        self.store.draft(stage).mkdir()
-        self.store.publish(stage, builder.build())
+        context.draft.mkdir()
+        self.store.publish(stage, stage.build(context))
 
-    def stage(self, unfrozen: int) -> Stage:
+    def stage(self, unfrozen: int) -> Train:
         """A training stage that reads the cache of its frozen blocks."""
-        cache = Stage(
-            "activations", f"cut-{unfrozen}", self.settings, 0, self.features, "", unfrozen
-        )
-        parents = self.features | {"activations": cache}
-        return Stage("train", "train", self.settings, 0, parents, "", unfrozen)
+        cache = Activations.plan(self._planner, self.settings, self.features, unfrozen)
+        phase, parents = Phase("train", 1, 1e-5, unfrozen), self.features | {"activations": cache}
+        return Train.of_phase(self._planner, self.settings, 0, phase, parents)
 
 
 def flops(work: Callable[[], object]) -> float:

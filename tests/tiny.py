@@ -5,7 +5,7 @@ import wave
 
 import numpy as np
 
-from ablations.study.changes import apply
+from aac.settings import Settings
 
 TONES = {"low": 200, "middle": 900, "high": 3500}
 TINY = {
@@ -30,7 +30,7 @@ TINY = {
 
 def tiny(**changes):
     """Settings; write `train__epochs` for `train.epochs`."""
-    return apply(TINY | {name.replace("__", "."): value for name, value in changes.items()})
+    return Settings(TINY | {name.replace("__", "."): value for name, value in changes.items()})
 
 
 def write_tone(path, hertz, seconds, seed=0, rate=16_000):

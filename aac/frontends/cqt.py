@@ -7,11 +7,11 @@ from nnAudio.features import CQT1992v2
 from torch import Tensor
 from torch.nn.functional import pad
 
-from aac.catalog import FrontEndSpec
-from aac.frontends.grid import FrontEnd, excerpt, first_sample
+from aac.frontends.grid import Filterbank, excerpt, first_sample
+from aac.parts.front_end import Input
 
 
-class ConstantQ(FrontEnd):
+class ConstantQ(Filterbank):
     """Bins from `low` up to one step below `high`.
 
     nnAudio pads every kernel to the length of the lowest, so most of its products are with zero.
@@ -20,7 +20,7 @@ class ConstantQ(FrontEnd):
 
     pieces: Tensor
 
-    def __init__(self, spec: FrontEndSpec) -> None:
+    def __init__(self, spec: Input) -> None:
         super().__init__(spec)
         kernels = _kernels(spec)
         width = kernels.shape[1]
@@ -41,7 +41,7 @@ class ConstantQ(FrontEnd):
         return (parts[0::2] + parts[1::2]).T.contiguous()
 
 
-def _kernels(spec: FrontEndSpec) -> Tensor:
+def _kernels(spec: Input) -> Tensor:
     """(2 x bins, samples): each bin's real and imaginary part, scaled as in librosa."""
     cqt = CQT1992v2(
         sr=spec.rate,

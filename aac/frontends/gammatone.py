@@ -6,16 +6,16 @@ import torch
 from gammatone.filters import centre_freqs, make_erb_filters
 from torch import Tensor
 
-from aac.catalog import FrontEndSpec
-from aac.frontends.grid import FrontEnd, excerpt, first_sample
+from aac.frontends.grid import Filterbank, excerpt, first_sample
+from aac.parts.front_end import Input
 
 SECTIONS = 4
 
 
-class Gammatone(FrontEnd):
+class Gammatone(Filterbank):
     """The mean square of each filter's output over a window. The recursion runs on the CPU."""
 
-    def __init__(self, spec: FrontEndSpec) -> None:
+    def __init__(self, spec: Input) -> None:
         super().__init__(spec)
         centres = centre_freqs(spec.rate, spec.bins, spec.low, spec.high)[::-1]
         first, *zeros, _, _, pole1, pole2, gain = make_erb_filters(spec.rate, centres).T

@@ -4,20 +4,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from aac.catalog import MIN_FRAMES, FrontEndSpec
-from aac.errors import InputError
+from aac.parts.front_end import MIN_FRAMES, Input
 
 
-def first_sample(spec: FrontEndSpec) -> int:
+def first_sample(spec: Input) -> int:
     """Where the first window starts. Kaldi keeps it inside the clip; the rest centre it on 0."""
     return 0 if spec.style == "kaldi" else -(spec.window // 2)
 
 
-def frame_count(spec: FrontEndSpec, samples: int) -> int:
+def frame_count(spec: Input, samples: int) -> int:
     return (samples - _overhead(spec)) // spec.hop + 1
 
 
-def _overhead(spec: FrontEndSpec) -> int:
+def _overhead(spec: Input) -> int:
     """The samples that the first frame needs. Whisper drops its last frame."""
     return {"kaldi": spec.window, "whisper": spec.hop}.get(spec.style, 0)
 
@@ -37,12 +36,12 @@ def compress(power: Tensor, style: str) -> Tensor:
     return 10 * bels
 
 
-class FrontEnd(nn.Module):
-    """Maps (samples,) to (frames, bins). A built-in kind supplies `power`."""
+class Filterbank(nn.Module):
+    """Maps (samples,) to (frames, bins). A subclass supplies the power in each band."""
 
     anchor: Tensor
 
-    def __init__(self, spec: FrontEndSpec) -> None:
+    def __init__(self, spec: Input) -> None:
         super().__init__()
         self.spec = spec
         self.register_buffer("anchor", torch.empty(0), persistent=False)
@@ -63,28 +62,3 @@ class FrontEnd(nn.Module):
     def power(self, waveform: Tensor, frames: int) -> Tensor:
         """(frames, bins), where frame t is the window from `first_sample + t * hop`."""
         raise NotImplementedError
-
-
-class Custom(FrontEnd):
-    """A user's module, held to the shape that a built-in encoder needs."""
-
-    def __init__(self, spec: FrontEndSpec, module: nn.Module) -> None:
-        super().__init__(spec)
-        if not isinstance(module, nn.Module):
-            raise InputError(f"{spec.kind} must return an nn.Module, not {type(module).__name__}.")
-        self.module = module
-
-    def spectrogram(self, waveform: Tensor, frames: int) -> Tensor:
-        spec, result = self.spec, self.module(waveform)
-        if spec.style != "free" and result.ndim == 2 and len(result) == frames + 1:
-            result = result[:frames]  # The usual centred framing has one more than Whisper's.
-        if result.ndim != 2 or (spec.style != "free" and result.shape != (frames, spec.bins)):
-            raise InputError(
-                f"The front end {spec.kind} gave the shape {tuple(result.shape)} for "
-                f"{len(waveform)} samples. The encoder needs (frames, bins) = {frames, spec.bins}."
-            )
-        if not result.isfinite().all():
-            raise InputError(
-                f"The front end {spec.kind} gave NaN or infinity. Put a floor under its logarithm."
-            )
-        return result.float().contiguous()

@@ -6,19 +6,19 @@ from torch.nn.functional import pad
 from torchaudio.compliance.kaldi import get_mel_banks
 from torchaudio.functional import melscale_fbanks
 
-from aac.catalog import FrontEndSpec
-from aac.frontends.grid import FrontEnd, first_sample
+from aac.frontends.grid import Filterbank, first_sample
+from aac.parts.front_end import Input
 
 PREEMPHASIS = 0.97
 CPU_FRAMES = 256
 """Frames transformed at once on a CPU, so that their spectra stay in its cache."""
 
 
-class Mel(FrontEnd):
+class Mel(Filterbank):
     taper: Tensor
     bank: Tensor
 
-    def __init__(self, spec: FrontEndSpec) -> None:
+    def __init__(self, spec: Input) -> None:
         super().__init__(spec)
         self.kaldi = spec.style == "kaldi"
         if self.kaldi:

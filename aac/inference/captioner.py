@@ -10,15 +10,15 @@ from typing import Self
 import numpy as np
 import torch
 
-from aac import catalog, frontends
 from aac.data import audio
 from aac.data.survey import MAX_SECONDS
 from aac.errors import InputError
-from aac.models.generation import beam_search
+from aac.frontends.extractor import Extractor
 from aac.models.network import Model
-from aac.models.saved import load_model, read_description
-from aac.parts.plugins import is_plugin
-from aac.runtime.device import autocast, choose_device, fast_precision
+from aac.models.saved import DESCRIPTION, load_model, read_description
+from aac.runtime.device import autocast, fast_precision
+from aac.runtime.gpus import choose_device
+from aac.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Captioner:
         self._model, self._device = model.to(device), device
         self._window = max(seconds, 1.0)
         settings = model.settings
-        self._spec = catalog.front_end_of(settings)
-        self._front_end = frontends.build(self._spec).to(device)
-        self._longest = min(MAX_SECONDS, catalog.max_seconds(settings))
+        self._spec = settings.input
+        self._front_end = Extractor(settings.features, self._spec, device)
+        self._longest = min(MAX_SECONDS, settings.max_seconds)
         native = fast_precision(device) == settings.precision
         self._precision = settings.precision if native else "float32"
 
@@ -44,13 +44,17 @@ class Captioner:
     def load(cls, path: str | Path, device: str | None = None, trust_code: bool = False) -> Self:
         """Open a model folder. One that names Python code of its own needs `trust_code`."""
         description = read_description(Path(path))
-        settings = description.settings
-        code = [name for name in (settings.encoder.name, settings.features.kind) if is_plugin(name)]
-        if code and not trust_code:
+        if (code := description.code()) and not trust_code:
             raise InputError(
                 f"{path} would import and run {' and '.join(code)}. "
                 "If you trust that code, pass --trust-code (trust_code=True in Python)."
             )
+        try:
+            settings = Settings(description.for_inference())
+        except InputError as error:
+            raise InputError(
+                f"Cannot use the settings in {Path(path, DESCRIPTION)}: {error}"
+            ) from None
         return cls(load_model(Path(path), settings), description.seconds, choose_device(device))
 
     def caption(self, path: str | Path) -> str:
@@ -59,7 +63,7 @@ class Captioner:
             raise InputError(
                 f"{path}: is over {self._longest:.0f} s, too long for one caption. Use timed()."
             )
-        return self._describe(audio.read(path, self._spec.rate))
+        return self._generate(audio.read(path, self._spec.rate))
 
     def too_long(self, path: str | Path) -> bool:
         """Whether a recording needs timed captions."""
@@ -77,13 +81,12 @@ class Captioner:
             raise InputError(f"A window must last 0.1 to {self._longest:.0f} s, not {seconds}.")
         rate = self._spec.rate
         for start, samples in audio.windows(path, rate, seconds or self._window):
-            yield Cue(start, start + len(samples) / rate, self._describe(samples))
+            yield Cue(start, start + len(samples) / rate, self._generate(samples))
 
     @torch.no_grad()
-    def _describe(self, samples: np.ndarray) -> str:
+    def _generate(self, samples: np.ndarray) -> str:
         model = self._model
-        spectrogram = self._front_end(torch.from_numpy(samples).to(self._device))
+        spectrogram = self._front_end(torch.from_numpy(samples))
         with autocast(self._device, self._precision):
             frames = model.encoder([spectrogram])
-        memory = model.listen(frames)
-        return beam_search(model.decoder, memory, model.vocabulary, model.settings.beam)[0]
+        return model.generate(model.build_memory(frames))[0]

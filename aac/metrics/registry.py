@@ -7,7 +7,7 @@ from typing import Any
 
 from aac.errors import InputError, unknown
 from aac.parts.metric import Metric
-from aac.parts.plugins import resolve
+from aac.parts.plugins import load
 
 BUILT_IN = {
     "bleu_1": "aac.metrics.bleu:Bleu1",
@@ -37,7 +37,7 @@ def metric(name: str, /, **settings: Any) -> Metric:
     """The metric with this short name, or a user's `module:Class`."""
     if name not in BUILT_IN and ":" not in name:
         raise unknown("metric", name, METRICS + EXTRAS)
-    found = resolve_name(BUILT_IN[name]) if name in BUILT_IN else resolve(name)
+    found = resolve_name(BUILT_IN[name]) if name in BUILT_IN else load(name)
     if not (isinstance(found, type) and issubclass(found, Metric)):
         raise InputError(f"{name!r} is not a metric. Make it a subclass of aac.metrics.Metric.")
     return found(kind=name, **settings)

@@ -5,19 +5,26 @@ import math
 import torch
 from torch import Tensor
 
-from aac.models.decoders.transformer import Decoder, Memory, State
-from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
-from aac.settings import Beam
+from aac.models.decoders.contract import Memory, State
+from aac.models.network import Model
+from aac.models.vocabulary import END, PAD, START, UNKNOWN
 from aac.text import FUNCTION_WORDS
 
 
-def beam_search(decoder: Decoder, memory: Memory, vocabulary: Vocabulary, beam: Beam) -> list[str]:
+def beam_search(
+    model: Model,
+    memory: Memory,
+    size: int = 1,
+    max_words: int = 30,
+    normalize: bool = False,
+    ban_repeats: bool = False,
+) -> list[str]:
     """The best caption of each clip.
 
-    Each step keeps a clip's `beam.size` likeliest hypotheses. A finished one keeps its place
+    Each step keeps a clip's `size` likeliest hypotheses. A finished one keeps its place
     until likelier ones push it out. A clip leaves the batch once its result cannot change.
     """
-    device = memory[0].device
+    decoder, vocabulary, device = model.decoder, model.vocabulary, memory[0].device
     memory = [tensor.contiguous() for tensor in memory]
     repeatable = torch.tensor([word in FUNCTION_WORDS for word in vocabulary.words], device=device)
     clips = torch.arange(len(memory[0]), device=device)
@@ -26,19 +33,19 @@ def beam_search(decoder: Decoder, memory: Memory, vocabulary: Vocabulary, beam: 
     state: State = []
     captions = [""] * len(clips)
 
-    for step in range(beam.max_words):
+    for step in range(max_words):
         hidden, state = decoder(tokens[..., -1:], memory, state)
         log_p = decoder.output(hidden[:, :, 0]).float().log_softmax(-1)
-        if beam.ban_repeats:
+        if ban_repeats:
             log_p.scatter_(2, tokens, log_p.gather(2, tokens).where(repeatable[tokens], -math.inf))
         log_p[..., [PAD, START, UNKNOWN] if step else [PAD, START, UNKNOWN, END]] = -math.inf
-        tokens, scores, parents = _extend(tokens, scores, log_p, beam.size)
+        tokens, scores, parents = _extend(tokens, scores, log_p, size)
 
         ended = _ended(tokens) | scores.isinf()
         # Sums only fall, so a finished leader wins. Means can rise, so all must finish.
-        done = (ended.all(1) if beam.normalize else ended[:, 0]) | (step == beam.max_words - 1)
+        done = (ended.all(1) if normalize else ended[:, 0]) | (step == max_words - 1)
         if done.any():
-            merit = scores / (tokens[..., 1:] != PAD).sum(2) if beam.normalize else scores
+            merit = scores / (tokens[..., 1:] != PAD).sum(2) if normalize else scores
             best = tokens[done, merit[done].argmax(1)]
             for clip, ids in zip(clips[done].tolist(), best.tolist(), strict=True):
                 captions[clip] = vocabulary.decode(ids)

@@ -1,42 +1,64 @@
-"""The captioning network (Figure 2): an encoder, a bridge and a decoder."""
+"""The captioning network (Figure 2): an encoder, an adapter and a decoder."""
+
+import math
+from pkgutil import resolve_name
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aac.models.decoders.transformer import DECODERS, Memory
+from aac.errors import InputError
+from aac.models.adapters import Adapter, ClipWise
+from aac.models.decoders.contract import Decoder, Memory, Stateless
 from aac.models.encoders.contract import Encoder
-from aac.models.vocabulary import PAD, Vocabulary
+from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from aac.runtime.device import send
-from aac.runtime.layers import Dropout, Linear
 from aac.settings import Settings
 
 Captions = list[list[int]]
 """The encoded captions of one clip."""
 
 
+def build_encoder(settings: Settings, weights: bool = True) -> Encoder:
+    """The encoder with the weights that `encoder.weights` names; `none` and `keywords` are random.
+
+    Without `weights` it is the bare architecture, for which nothing is read or downloaded.
+    """
+    settings = settings if weights else settings.changed({"encoder.weights": "none"})
+    part = settings.encoder
+    encoder = _checked(part.build_within(settings), part.name, Encoder, "aac.encoders.Encoder")
+    if path := part.weights_file():
+        resolve_name(part.loader)(encoder, path)
+    return encoder
+
+
 class Model(nn.Module):
+    start, end = START, END
+    """The tokens that begin and end a caption."""
+
     def __init__(self, settings: Settings, encoder: Encoder, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.settings, self.vocabulary = settings, vocabulary
         self.encoder = encoder
-        self.bridge = nn.Sequential(
-            Linear(encoder.channels, encoder.channels),
-            nn.ReLU(inplace=True),
-            Dropout(settings.encoder.dropout),
-            Linear(encoder.channels, settings.decoder.dim),
-            nn.ReLU(inplace=True),
-        )
-        self.decoder = DECODERS[settings.decoder.kind](len(vocabulary), settings.decoder)
+        sizes = encoder.channels, settings.decoder.dim, settings.encoder.dropout
+        adapter = _checked(settings.adapter.build(*sizes), settings.adapter.kind)
+        # Stored models have the adapter's weights under this name.
+        self.bridge = adapter if isinstance(adapter, Adapter) else ClipWise(adapter)
+        decoder = _checked(settings.decoder.build(len(vocabulary)), settings.decoder.kind)
+        self.decoder = decoder if isinstance(decoder, Decoder) else Stateless(decoder)
+        self.loss_terms = nn.ModuleDict()
+        """The added loss terms that have parameters. Only training fills and uses it."""
 
-    def listen(self, frames: list[Tensor]) -> Memory:
-        """Take in the encoder's (time, channels) output for each clip."""
-        rows = torch.cat(frames)
-        rows = rows if self.training else rows.float()
-        return self.decoder.listen(self.bridge(rows), [len(clip) for clip in frames])
+    @property
+    def adapter(self) -> Adapter:
+        return self.bridge
 
-    def losses(self, memory: Memory, captions: list[Captions], smoothing: float = 0) -> Tensor:
-        """The cross-entropy of every real token, clip by clip and caption by caption."""
+    def build_memory(self, frames: list[Tensor]) -> Memory:
+        """Take in the encoder's (time, channels) output for each clip, for decoding in float32."""
+        return self.decoder.build_memory(*self.adapter([clip.float() for clip in frames]))
+
+    def predict(self, memory: Memory, captions: list[Captions]) -> tuple[Tensor, Tensor]:
+        """The logits and the targets of every real token, clip by clip and caption by caption."""
         count = max(len(clip) for clip in captions)
         length = max(len(caption) for clip in captions for caption in clip)
         tokens = torch.tensor(
@@ -46,10 +68,32 @@ class Model(nn.Module):
             ]
         )
         targets = tokens[..., 1:].flatten()
-        real = (targets != PAD).nonzero().squeeze(1)  # found on the host, which then need not wait
+        real = (targets != PAD).nonzero().squeeze(1)  # On the host, so that it waits for no GPU.
         device = memory[0].device
         hidden, _ = self.decoder(send(tokens[..., :-1], device), memory, [])
         logits = self.decoder.output(hidden.flatten(0, 2).index_select(0, send(real, device)))
-        return F.cross_entropy(
-            logits, send(targets[real], device), reduction="none", label_smoothing=smoothing
-        )
+        return logits, send(targets[real], device)
+
+    def log_probs(self, tokens: Tensor, memory: Memory) -> Tensor:
+        """Score the token that follows (clips, captions, length) tokens: (clips, captions, words).
+
+        Tokens that no caption may hold get minus infinity.
+        """
+        hidden, _ = self.decoder(tokens, memory, [])
+        log_p = self.decoder.output(hidden[:, :, -1]).float().log_softmax(-1)
+        log_p[..., [PAD, START, UNKNOWN]] = -math.inf
+        return log_p
+
+    def generate(self, memory: Memory) -> list[str]:
+        """A caption for each clip, by the chosen decoding method."""
+        method = self.settings.beam
+        captions = method.generate(self, memory)
+        if len(captions) != len(memory[0]) or not all(isinstance(c, str) for c in captions):
+            raise InputError(f"{method.kind} must return a list with one text for each clip.")
+        return captions
+
+
+def _checked(built: Any, name: str, kind: type = nn.Module, title: str = "an nn.Module") -> Any:
+    if not isinstance(built, kind):
+        raise InputError(f"{name} must return {title}, not {type(built).__name__}.")
+    return built

@@ -1,41 +1,55 @@
 """A model on disk: a folder with safetensors and JSON that needs nothing else."""
 
 from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+from safetensors.torch import load_file
 
 from aac.errors import InputError
-from aac.files import read_json, replacing, write_json
-from aac.models import encoders
-from aac.models.network import Model
+from aac.files import read_json, write_json
+from aac.models.network import Model, build_encoder
 from aac.models.vocabulary import Vocabulary
-from aac.settings import Settings
+from aac.parts.plugins import is_plugin
+from aac.settings import TABLES, Settings
 
-FORMAT = 1
+FORMAT = 2
 WEIGHTS, DESCRIPTION = "weights.safetensors", "model.json"
-
-
-def save_tensors(path: Path, tensors: dict[str, Tensor], note: str = "") -> None:
-    with replacing(path) as scratch:
-        packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
-        save_file(packed, scratch, {"note": note})
-        scratch.chmod(path.parent.stat().st_mode & 0o666)  # safetensors lets only the owner read
 
 
 class Description(BaseModel):
     format: int
-    settings: Settings
-    seconds: float
+    settings: dict[str, Any]
+    """By dotted names. Format 1 has a table for each section."""
+    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)]
     """The length of the longest clip that it was trained on."""
     words: list[str]
 
+    def for_inference(self) -> dict[str, Any]:
+        flat = dict(self.settings)
+        for section, table in self.settings.items() if self.format == 1 else ():
+            if isinstance(table, dict):
+                flat |= {f"{section}.{name}": value for name, value in table.items()}
+        return {name: value for name, value in flat.items() if not _only_trains(name, value)}
 
-def describe_model(folder: Path, model: Model, seconds: float) -> None:
+    def code(self) -> list[str]:
+        """The user's own parts that loading the model would import."""
+        return [value for value in self.for_inference().values() if _names_code(value)]
+
+
+def _only_trains(name: str, value: Any) -> bool:
+    section = name.partition(".")[0]
+    return section in TABLES or (section == "train" and _names_code(value))
+
+
+def _names_code(value: Any) -> bool:
+    return isinstance(value, str) and is_plugin(value)
+
+
+def describe_model(folder: Path, settings: dict[str, Any], model: Model, seconds: float) -> None:
     words = model.vocabulary.words
-    description = Description(format=FORMAT, settings=model.settings, seconds=seconds, words=words)
+    description = Description(format=FORMAT, settings=settings, seconds=seconds, words=words)
     write_json(folder / DESCRIPTION, description.model_dump())
 
 
@@ -53,11 +67,12 @@ def read_description(folder: Path) -> Description:
 
 
 def load_model(folder: Path, settings: Settings) -> Model:
-    """The saved network, built by these settings, in eval mode."""
+    """The saved network without its loss terms, built by these settings, in eval mode."""
     vocabulary = Vocabulary(read_description(folder).words)
-    model = Model(settings, encoders.build(settings, weights=False), vocabulary)
+    model = Model(settings, build_encoder(settings, weights=False), vocabulary)
     try:
-        model.load_state_dict(load_file(folder / WEIGHTS))
+        stored = load_file(folder / WEIGHTS)
+        model.load_state_dict({k: v for k, v in stored.items() if not k.startswith("loss_terms.")})
     except (OSError, SafetensorError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"Cannot load {folder / WEIGHTS}: {cause}") from None

@@ -1,12 +1,12 @@
 """Words as numbers, and their Word2Vec embeddings (section 4.1)."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import numpy as np
 
-from aac.text import tokenize
+from aac.text import join, tokenize
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unknown>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))
@@ -29,12 +29,23 @@ class Vocabulary:
         return [START, *(self.ids.get(word, UNKNOWN) for word in tokenize(caption)), END]
 
     def decode(self, ids: Iterable[int]) -> str:
-        return " ".join(self.words[index] for index in ids if index >= len(SPECIALS))
+        return join(self.words[index] for index in ids if index >= len(SPECIALS))
 
 
-def word2vec(captions: list[str], dim: int, epochs: int, seed: int) -> np.ndarray:
+def word2vec(
+    captions: list[str],
+    dim: int,
+    epochs: int,
+    seed: int,
+    on_epoch: Callable[[], None] = lambda: None,
+) -> np.ndarray:
     """(words, dim) embeddings, in the order of `Vocabulary.of(captions)`."""
     from gensim.models import Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    class Reporter(CallbackAny2Vec):
+        def on_epoch_end(self, model: Word2Vec) -> None:
+            on_epoch()
 
     vocabulary = Vocabulary.of(captions)
     sentences = [[vocabulary.words[i] for i in vocabulary.encode(text)] for text in captions]
@@ -44,6 +55,7 @@ def word2vec(captions: list[str], dim: int, epochs: int, seed: int) -> np.ndarra
         min_count=1,
         epochs=epochs,
         seed=seed,
+        callbacks=[Reporter()],
         workers=1,  # more threads would not give the same vectors twice
         hashfxn=lambda word: zlib.crc32(word.encode()),
     )

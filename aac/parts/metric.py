@@ -87,6 +87,7 @@ class Metric(Part):
     kind: str
     """The short name of a built-in metric, or `module:Class` for your own."""
 
+    scope = "scoring"
     title: ClassVar[str]
     """The heading of its column in tables. The default is the name of the class."""
     needs: ClassVar[tuple[str, ...]] = ()

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from aac.runtime.cpu import release_memory, single_threads, tune_memory  # noqa: F401
-
 
 def set_up(device: torch.device | str) -> torch.device:
     """Prepare this process to compute on a device. For the CPU, it does not touch CUDA."""
@@ -16,12 +14,6 @@ def set_up(device: torch.device | str) -> torch.device:
         # cuDNN's attention takes about a second to plan each new shape, and clips vary in length.
         torch.backends.cuda.enable_cudnn_sdp(False)
     return device
-
-
-def choose_device(name: str | None = None) -> torch.device:
-    from aac.runtime import gpus
-
-    return gpus.choose_device(name)
 
 
 def fast_precision(device: torch.device) -> str:

@@ -1,33 +1,64 @@
 """SpecAugment (section 4.1) and mixup."""
 
-import numpy as np
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, Annotated
 
-from aac.settings import Augment
+from pydantic import Field
 
+from aac.parts.base import Amount, Count, Size
+from aac.parts.training import Augmentation, EmbeddingAugmentation
 
-def spec_augment(spectrogram: Tensor, config: Augment, rng: np.random.Generator) -> Tensor:
-    """A copy of a (frames, bins) spectrogram with random stripes set to its mean."""
-    masked, mean = spectrogram.clone(), spectrogram.mean()
-    stripes = [(0, config.time_width)] * config.time_masks
-    stripes += [(1, config.frequency_width)] * config.frequency_masks
-    for axis, limit in stripes:
-        size = masked.shape[axis]
-        width = int(rng.integers(min(limit, size)))
-        masked.narrow(axis, int(rng.integers(size - width + 1)), width).copy_(mean)
-    return masked
+if TYPE_CHECKING:
+    from numpy.random import Generator
+    from torch import Tensor
 
 
-def mixup(frames: list[Tensor], alpha: float, rng: np.random.Generator) -> list[Tensor]:
-    """Blend a smaller share of the next clip into each, for as long as both last.
+class SpecAugment(Augmentation):
+    """Sets random stripes to the clip's mean. A waveform gets only the time masks."""
 
-    It acts on the encoder's output, so it is the same wherever the frozen part ends.
-    """
-    mixed = []
-    for clip, other in zip(frames, frames[1:] + frames[:1], strict=True):
-        share = rng.beta(alpha, alpha)
-        both = min(len(clip), len(other))
-        blend = torch.lerp(clip[:both], other[:both], min(share, 1 - share))
-        mixed.append(torch.cat([blend, clip[both:]]))
-    return mixed
+    acts_on = "input"
+
+    probability: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """Share of samples that get SpecAugment."""
+    time_masks: Count = 2
+    """Time masks per augmented sample."""
+    time_width: Size = 30
+    """Each is narrower than this many frames. On a waveform, a frame is 10 ms."""
+    frequency_masks: Count = 2
+    """Frequency masks per augmented sample."""
+    frequency_width: Size = 15
+    """Each is narrower than this many bins."""
+
+    def apply(self, clip: "Tensor", rate: float, rng: "Generator") -> "Tensor":
+        masked, mean = clip.clone(), clip.mean()
+        if clip.ndim == 1:
+            stripes = [(0, round(self.time_width * rate / 100))] * self.time_masks
+        else:
+            stripes = [(0, self.time_width)] * self.time_masks
+            stripes += [(1, self.frequency_width)] * self.frequency_masks
+        for axis, limit in stripes:
+            size = masked.shape[axis]
+            width = int(rng.integers(min(limit, size)))
+            masked.narrow(axis, int(rng.integers(size - width + 1)), width).copy_(mean)
+        return masked
+
+
+class Mixup(EmbeddingAugmentation):
+    """Blends a smaller share of the next clip into each clip, for as long as both last."""
+
+    mixup: Amount = 0.0
+    """Alpha of mixup on the encoder's output. The target is the caption of the clip with the larger
+    weight. 0 is off."""
+
+    def apply(self, clips: list["Tensor"], rng: "Generator") -> list["Tensor"]:
+        import torch
+
+        if not self.mixup:
+            return clips
+        rng = rng.spawn(1)[0]  # So that mixup does not change which masks are drawn.
+        mixed = []
+        for clip, other in zip(clips, clips[1:] + clips[:1], strict=True):
+            share = rng.beta(self.mixup, self.mixup)
+            both = min(len(clip), len(other))
+            blend = torch.lerp(clip[:both], other[:both], min(share, 1 - share))
+            mixed.append(torch.cat([blend, clip[both:]]))
+        return mixed

@@ -1,21 +1,24 @@
 """Learning to caption, and captioning a whole split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 
 import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from aac.data.corpus import Clip
+from aac.errors import InputError
 from aac.metrics import Scorer
+from aac.models.decoders.contract import Memory
 from aac.models.generation import beam_search
 from aac.models.network import Captions, Model
+from aac.parts.training import EmbeddingAugmentation, Sizes, Step
 from aac.runtime.device import autocast
-from aac.settings import Beam
-from aac.training.augmentations import mixup
-from aac.training.encoder_loader import Feed
+from aac.training.encoder_loader import EncoderLoader
 from aac.training.sampling import shuffled_batches
 from aac.training.task import Task
 
@@ -27,70 +30,87 @@ DECODING_FRAMES = 32_000
 @dataclass
 class Captioning(Task):
     network: Model
-    training_clips: Sequence[Clip]
-    validation_clips: Sequence[Clip]
 
     def __post_init__(self) -> None:
-        shared = self.settings.train.sampling == "clips"
-        self._samples: list[tuple[int, Captions]] = [
-            (index, group)
-            for index, captions in enumerate(_encode(self.network, self.training_clips))
-            for group in ([captions] if shared else [[caption] for caption in captions])
+        model, shared = self.network, self.settings.train.sampling == "clips"
+        self._samples: list[tuple[int, list[str], Captions]] = [
+            (index, texts, list(map(model.vocabulary.encode, texts)))
+            for index, clip in enumerate(self.training_clips)
+            for texts in ([[*clip.captions]] if shared else [[text] for text in clip.captions])
         ]
         self.scorer = Scorer([clip.captions for clip in self.validation_clips])
+        sizes = Sizes(model.encoder.channels, self.settings.decoder.dim, model.vocabulary.words)
+        self._terms = {name: part.build(sizes) for name, part in self.settings.losses.items()}
+        modules = {name: term for name, term in self._terms.items() if isinstance(term, nn.Module)}
+        model.loss_terms = nn.ModuleDict({f"term {n}": m for n, m in modules.items()})
+        model.loss_terms.to(self.device)
 
     def batches(self, rng: np.random.Generator) -> list[list[int]]:
-        frames, config = self.training.spectrograms.lengths(), self.settings.train
-        lengths = [frames[clip] for clip, _ in self._samples]
+        frames, config = self.training.inputs.lengths(), self.settings.train
+        lengths = [frames[clip] for clip, *_ in self._samples]
         return shuffled_batches(lengths, config.batch, config.buckets, rng)
 
     def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor:
-        frames = self.hear([self._samples[index][0] for index in batch], rng)
-        if self.settings.augment.mixup:
-            # A generator of its own, so that mixup does not change which masks are drawn.
-            frames = mixup(frames, self.settings.augment.mixup, rng.spawn(1)[0])
-        captions = [self._samples[index][1] for index in batch]
-        memory = self.network.listen(frames)
-        return self.network.losses(memory, captions, self.settings.train.smoothing).mean()
+        model, settings = self.network, self.settings
+        clips, captions, tokens = map(list, zip(*(self._samples[i] for i in batch), strict=True))
+        frames = self.encode(clips, rng)
+        for augmentation in settings.augmentations:
+            if isinstance(augmentation, EmbeddingAugmentation):
+                frames = augmentation.apply(frames, rng)
+        rows, lengths = model.adapter(frames)
+        logits, targets = model.predict(model.decoder.build_memory(rows, lengths), tokens)
+        smoothing = settings.train.smoothing
+        total = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing).mean()
+        for name, term in self._terms.items():
+            value = term(
+                Step(captions, tokens, frames, [*rows.split(lengths)], logits, targets, model)
+            )
+            if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
+                raise InputError(
+                    f"losses.{name} must return one number, as a tensor that depends on some "
+                    "weights which train."
+                )
+            total = total + settings.losses[name].weight * value.squeeze()
+        return total
 
     def validate(self) -> dict[str, float]:
-        """Greedy, so that arms which differ in their beam share their training."""
-        described = describe(self.network, self.validation, self.validation_clips, Beam(size=1))
-        captions, losses = zip(*described, strict=True)
+        """Decodes greedily, so that arms which differ only in decoding share their training."""
+        greedy = partial(beam_search, self.network)
+        rows = caption_all(self.network, self.validation, self.validation_clips, greedy)
+        captions, losses = zip(*rows, strict=True)
         cider = self.scorer.score(captions, ["cider_d"])["cider_d"].corpus
         return {"validation_loss": fmean(losses), "validation_cider_d": cider}
 
 
 @torch.no_grad()
-def describe(
-    model: Model, feed: Feed, clips: Sequence[Clip], beam: Beam
+def caption_all(
+    model: Model,
+    loader: EncoderLoader,
+    clips: Sequence[Clip],
+    generate: Callable[[Memory], list[str]],
 ) -> Iterator[tuple[str, float]]:
-    """Each clip's caption, and the mean loss on its references' tokens.
+    """Each clip's caption, and the mean loss on the tokens of its references.
 
-    The decoder runs in float32, where rounding is too fine for batch mates to sway a caption.
+    The decoder runs in float32, so that the other clips of a batch cannot change a caption.
     """
-    references = iter(_encode(model, clips))
-    for frames in _heard(model, feed):
+    references = (list(map(model.vocabulary.encode, clip.captions)) for clip in clips)
+    for frames in _encoded(model, loader):
         captions = [next(references) for _ in frames]
-        memory = model.listen(frames)
+        memory = model.build_memory(frames)
         sizes = [sum(len(ids) - 1 for ids in clip) for clip in captions]
-        losses = [part.mean().item() for part in model.losses(memory, captions).cpu().split(sizes)]
-        said = beam_search(model.decoder, memory, model.vocabulary, beam)
-        yield from zip(said, losses, strict=True)
+        losses = F.cross_entropy(*model.predict(memory, captions), reduction="none").cpu()
+        means = [part.mean().item() for part in losses.split(sizes)]
+        yield from zip(generate(memory), means, strict=True)
 
 
-def _heard(model: Model, feed: Feed) -> Iterator[list[Tensor]]:
+def _encoded(model: Model, loader: EncoderLoader) -> Iterator[list[Tensor]]:
     """The encoder's output, gathered into batches of the size that suits the decoder."""
     frames: list[Tensor] = []
-    for batch in feed.batches():
-        with autocast(model.decoder.output.weight.device, model.settings.precision):
-            frames += feed(batch)
+    for batch in loader.batches():
+        with autocast(next(model.parameters()).device, model.settings.precision):
+            frames += loader(batch)
         if len(frames) >= DECODING_CLIPS or sum(map(len, frames)) >= DECODING_FRAMES:
             yield frames
             frames = []
     if frames:
         yield frames
-
-
-def _encode(model: Model, clips: Sequence[Clip]) -> list[Captions]:
-    return [[model.vocabulary.encode(caption) for caption in clip.captions] for clip in clips]

@@ -7,29 +7,31 @@ import torch
 from torch import Tensor
 
 from aac.models.encoders.contract import Encoder
-from aac.training.tensor_cache import Shelf
+from aac.training.tensor_cache import TensorCache
 
 BATCH_FRAMES = 24_000
 """Spectrogram frames in a batch that is not a training step: eight 30 s clips."""
 
 
 @dataclass(frozen=True)
-class Feed:
+class EncoderLoader:
     """One split's clips, through an encoder whose blocks before `cut` are frozen."""
 
     encoder: Encoder
     cut: int
-    spectrograms: Shelf
-    cached: Shelf | Sequence[Tensor] = ()
+    inputs: TensorCache
+    cached: TensorCache | Sequence[Tensor] = ()
     """The frozen blocks' output for the first clips, as many as the disk budget allowed."""
+    unit: int = 1
+    """How much of an input counts as one frame. It is more than 1 for a waveform."""
 
     def __call__(self, clips: Sequence[int], augmented: Mapping[int, Tensor] = {}) -> list[Tensor]:
-        """(time, channels) for each clip. `augmented` has spectrograms by place in the batch."""
+        """(time, channels) for each clip. `augmented` has inputs by their place in the batch."""
         return self.encoder(self.frozen(clips, augmented), start=self.cut)
 
     def frozen(self, clips: Sequence[int], augmented: Mapping[int, Tensor] = {}) -> list[Tensor]:
         fresh = {
-            place: augmented[place] if place in augmented else self.spectrograms[clip]
+            place: augmented[place] if place in augmented else self.inputs[clip]
             for place, clip in enumerate(clips)
             if place in augmented or clip >= len(self.cached)
         }
@@ -41,11 +43,11 @@ class Feed:
 
     def batches(self, order: Iterable[int] | None = None) -> Iterator[list[int]]:
         """The clips, all in turn by default, in batches that fit in memory."""
-        lengths = self.spectrograms.lengths()
+        lengths = self.inputs.lengths()
         batch: list[int] = []
         frames = 0
         for clip in range(len(lengths)) if order is None else order:
-            if batch and frames + lengths[clip] > BATCH_FRAMES:
+            if batch and frames + lengths[clip] > BATCH_FRAMES * self.unit:
                 yield batch
                 batch, frames = [], 0
             batch.append(clip)

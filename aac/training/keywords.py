@@ -52,15 +52,18 @@ class Tagger(nn.Module):
 
 @dataclass
 class Tagging(Task):
-    training_tags: Tensor
-    validation_tags: Tensor
+    keywords: list[str]
+
+    def __post_init__(self) -> None:
+        self.training_tags = tag_matrix(self.training_clips, self.keywords)
+        self.validation_tags = tag_matrix(self.validation_clips, self.keywords)
 
     def batches(self, rng: np.random.Generator) -> list[list[int]]:
-        lengths = self.training.spectrograms.lengths()
+        lengths = self.training.inputs.lengths()
         return shuffled_batches(lengths, self.settings.pretrain.batch, False, rng)
 
     def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor:
-        return self._loss(self.hear(batch, rng), self.training_tags[batch])
+        return self._loss(self.encode(batch, rng), self.training_tags[batch])
 
     def validate(self) -> dict[str, float]:
         with self.autocast():

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from aac.errors import InputError
+from aac.parts.sections import Phase
+from aac.parts.training import Progress
 from aac.training.checkpoint import Checkpoint
 from aac.training.swa import add_to_average, refit_norms
 from aac.training.task import Task, seeded
@@ -20,65 +22,62 @@ Watch = Callable[[float, History], None]
 """Told the share of a stage that is done, and the epochs that are safely on disk."""
 
 
-@dataclass(frozen=True)
-class Schedule:
-    stage: str
-    seed: int
-    epochs: int
-    lr: float
-
-
-def fit(task: Task, schedule: Schedule, path: Path, watch: Watch) -> dict[str, Any]:
+def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[str, Any]:
     """Train from the checkpoint at `path`, if any, and leave the best weights in the network.
 
     The candidates are each epoch's weights and the average of the last epochs'.
     """
-    config = task.settings.train
-    optimizer = make_optimizer(task, schedule.lr)
+    config = task.settings.loop
+    optimizer = make_optimizer(task, phase.lr)
+    rates = [group["lr"] for group in optimizer.param_groups]
     saved = Checkpoint.open(path, task.device)
     task.network.load_state_dict(saved.weights, strict=False)
     saved.restore(optimizer)
     saved.weights = moving_state(task)
     history = saved.history
-    averaged = min(config.swa_epochs, schedule.epochs)
+    averaged = min(config.swa_epochs, phase.epochs)
 
-    for epoch in range(len(history), schedule.epochs):
+    for epoch in range(len(history), phase.epochs):
         start = time.perf_counter()
-        rng = seeded(schedule.seed, schedule.stage, epoch + 1)
-        optimizer.param_groups[0]["lr"] = schedule.lr * config.lr_decay**epoch
+        rng = seeded(seed, phase.name, epoch + 1)
         task.train()
         batches = task.batches(rng)
         total = torch.zeros((), device=task.device)
         for index, batch in enumerate(batches):
-            watch((epoch + index / len(batches)) / schedule.epochs, history)
+            watch((epoch + index / len(batches)) / phase.epochs, history)
+            steps = len(batches)
+            progress = Progress(epoch, phase.epochs, epoch * steps + index, phase.epochs * steps)
+            factor = task.settings.schedule.factor(progress)
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * factor
             total += step(task, optimizer, batch, rng)
         row = {"train_loss": _finite(total.item() / len(batches), epoch), **_validate(task)}
         _finite(row["validation_loss"], epoch)
 
         if not history or _merit(row) > max(map(_merit, history)):
             saved.best = {name: value.clone() for name, value in saved.weights.items()}
-        if averaged > 1 and (count := epoch + 1 + averaged - schedule.epochs) > 0:
+        if averaged > 1 and (count := epoch + 1 + averaged - phase.epochs) > 0:
             add_to_average(saved.average, saved.weights, count)
-        history.append({**row, "seconds": time.perf_counter() - start})
+        history.append({**row, "seconds": time.perf_counter() - start, "finished": time.time()})
         saved.save(path, optimizer)
     watch(1.0, history)
 
     best = max(history, key=_merit)
     if saved.average:
         task.network.load_state_dict(saved.average, strict=False)
-        refit_norms(task, seeded(schedule.seed, schedule.stage, schedule.epochs + 1))
+        refit_norms(task, seeded(seed, phase.name, phase.epochs + 1))
         if _merit(_validate(task)) >= _merit(best):
             return {"history": history, "selected": f"average of the last {averaged} epochs"}
     task.network.load_state_dict(saved.best, strict=False)
     return {"history": history, "selected": f"epoch {history.index(best) + 1}"}
 
 
-def make_optimizer(task: Task, lr: float) -> torch.optim.Adam:
+def make_optimizer(task: Task, lr: float) -> torch.optim.Optimizer:
     task.train()
-    parameters = [value for value in task.network.parameters() if value.requires_grad]
-    return torch.optim.Adam(
-        parameters, lr, weight_decay=task.settings.train.weight_decay, fused=True
-    )
+    part = task.settings.optimizer
+    if not isinstance(optimizer := part.build(task.network, lr), torch.optim.Optimizer):
+        raise InputError(f"{part.optimizer} must return a torch.optim.Optimizer.")
+    return optimizer
 
 
 def step(
@@ -88,8 +87,8 @@ def step(
     with task.autocast():
         loss = task.loss(batch, rng)
     loss.backward()
-    parameters = optimizer.param_groups[0]["params"]
-    torch.nn.utils.clip_grad_norm_(parameters, task.settings.train.clip_norm)
+    parameters = [value for group in optimizer.param_groups for value in group["params"]]
+    torch.nn.utils.clip_grad_norm_(parameters, task.settings.loop.clip_norm)
     optimizer.step()
     optimizer.zero_grad()
     return loss.detach()
@@ -114,5 +113,7 @@ def _merit(row: dict[str, float]) -> tuple[float, float]:
 
 def _finite(loss: float, epoch: int) -> float:
     if not math.isfinite(loss):
-        raise FloatingPointError(f"the loss is {loss} in epoch {epoch + 1}; try a lower rate")
+        raise FloatingPointError(
+            f"the loss is {loss} in epoch {epoch + 1}; try a lower learning rate"
+        )
     return loss

@@ -28,14 +28,14 @@ def refit_norms(task: Task, rng: np.random.Generator) -> None:
     }
     if not norms:
         return
-    feed, seen = task.training, 0
-    lengths = feed.spectrograms.lengths()
-    for batch in feed.batches(rng.permutation(len(lengths)).tolist()):
+    loader, seen = task.training, 0
+    lengths = loader.inputs.lengths()
+    for batch in loader.batches(rng.permutation(len(lengths)).tolist()):
         frames = sum(lengths[clip] for clip in batch)
         seen += frames
         for norm in norms:
             norm.momentum = frames / seen
         with task.autocast():
-            feed(batch)
+            loader(batch)
     for norm, momentum in norms.items():
         norm.momentum = momentum

@@ -1,33 +1,43 @@
 """What the training loop needs to know of the thing it trains."""
 
+import random
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aac.data.corpus import Clip
+from aac.frontends.extractor import Extractor
+from aac.parts.front_end import Input
+from aac.parts.training import Augmentation
 from aac.runtime.device import autocast
 from aac.settings import Settings
-from aac.training.augmentations import spec_augment
-from aac.training.encoder_loader import Feed
+from aac.training.encoder_loader import EncoderLoader
 
 
 def seeded(seed: int, stage: str, epoch: int = 0) -> np.random.Generator:
-    """Seed torch and a generator. Each epoch does, so a resumed stage needs no random state."""
+    """Seed torch and a generator. Each epoch does this, so checkpoints need no random state."""
     rng = np.random.default_rng([seed, zlib.crc32(stage.encode()), epoch])
-    torch.manual_seed(int(rng.integers(2**62)))
+    torch.manual_seed(number := int(rng.integers(2**62)))
+    random.seed(number)  # Users' own parts may draw from these two.
+    np.random.seed(number % 2**32)
     return rng
 
 
 @dataclass
 class Task(ABC):
     network: nn.Module
-    """Holds the feeds' encoder."""
+    """Holds the encoder of both loaders."""
     settings: Settings
-    training: Feed
-    validation: Feed
+    training: EncoderLoader
+    validation: EncoderLoader
+    training_clips: Sequence[Clip]
+    validation_clips: Sequence[Clip]
 
     @abstractmethod
     def batches(self, rng: np.random.Generator) -> list[list[int]]:
@@ -51,12 +61,39 @@ class Task(ABC):
         self.network.train()
         self.training.encoder.freeze(self.training.cut)
 
-    def hear(self, clips: list[int], rng: np.random.Generator) -> list[Tensor]:
+    def encode(self, clips: list[int], rng: np.random.Generator) -> list[Tensor]:
         """The encoder's output for training clips, some of them augmented."""
-        config = self.settings.augment
-        augmented = {
-            place: spec_augment(self.training.spectrograms[clip], config, rng)
-            for place, clip in enumerate(clips)
-            if rng.random() < config.probability
-        }
-        return self.training(clips, augmented)
+        changed = {place: self._augmented(clip, rng) for place, clip in enumerate(clips)}
+        return self.training(clips, {place: x for place, x in changed.items() if x is not None})
+
+    def _augmented(self, clip: int, rng: np.random.Generator) -> Tensor | None:
+        """The encoder's input for a clip, or None if no augmentation picks it."""
+        spec, changed = self._input, None
+        before, after = self._augmentations
+        for each in before:
+            if rng.random() < each.probability:
+                if changed is None:
+                    changed = self._extractor.read(self.training_clips[clip].path)
+                changed = each.apply(changed, spec.rate, rng)
+        if changed is not None:
+            changed = self._extractor(changed)
+        for each in after:
+            if rng.random() < each.probability:
+                plain = self.training.inputs[clip] if changed is None else changed
+                changed = each.apply(plain, spec.rate / spec.hop, rng)
+        return changed
+
+    @cached_property
+    def _input(self) -> Input:
+        return self.settings.input
+
+    @cached_property
+    def _augmentations(self) -> tuple[list[Augmentation], list[Augmentation]]:
+        """Those that act before the front end, and those that act after it."""
+        chosen = [each for each in self.settings.augmentations if isinstance(each, Augmentation)]
+        before = [each for each in chosen if each.acts_on == "waveform"]
+        return before, [each for each in chosen if each.acts_on != "waveform"]
+
+    @cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor(self.settings.features, self._input, self.device)

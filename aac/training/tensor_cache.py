@@ -15,10 +15,10 @@ from aac.runtime.device import send
 
 ALIGNMENT = 64
 DEVICE_SHARE = 0.25
-"""A shelf moves onto a GPU whole if it takes less than this share of the free memory."""
+"""A cache moves onto a GPU whole if it takes less than this share of the free memory."""
 
 
-def write_shelf(path: Path, tensors: Iterable[Tensor]) -> None:
+def write_cache(path: Path, tensors: Iterable[Tensor]) -> None:
     index = []
     with path.open("wb") as file:
         for tensor in tensors:
@@ -30,7 +30,7 @@ def write_shelf(path: Path, tensors: Iterable[Tensor]) -> None:
     write_json(path.with_suffix(".json"), index)
 
 
-class Shelf:
+class TensorCache:
     def __init__(self, path: Path, device: torch.device) -> None:
         self._index = read_json(path.with_suffix(".json"))
         self._device = device

@@ -2,49 +2,58 @@
 
 import os
 import platform
+import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
-from aac.files import cache_folder, digest, read_json, write_json
-from aac.progress import console
-from ablations.api.study import Study
-from ablations.execution.devices import Machine, Slot, this_machine
+from aac.errors import InputError
+from aac.files import remembered
+from aac.parts.plugins import explain
+from aac.progress import waiting
+from ablations.execution.devices import Slot, this_machine
 from ablations.execution.plan import Plan
-from ablations.stages.stage import VERSIONS, Stage
+from ablations.execution.reasons import reasons
+from ablations.stages.kinds import KINDS
+from ablations.stages.stage import Cost, Stage
+from ablations.study.cells import without_effect
+from ablations.study.definition import Definition
 
 START_SECONDS = 15
 """Starting the workers and writing the report, which take much the same for any study."""
+FREE = (".epochs", ".lr", ".weights", ".lr_decay", ".weight_decay")
+"""The endings of settings that do not change the time of an epoch."""
 
 
 @dataclass(frozen=True)
-class Cost:
+class Left:
     seconds: float
     bytes: float
 
 
-def costs(plan: Plan, slot: Slot) -> dict[Stage, Cost]:
+def costs(plan: Plan, slot: Slot) -> dict[Stage, Left]:
     """Of each missing stage, on one worker."""
-    missing = plan.missing()
-    rates = {stage: _rates(stage, plan, slot) for stage in missing}
-    wanted = sum(rates[stage]["bytes"] for stage in missing if stage.kind == "activations")
-    cached = min(1, plan.study.options.cache_gb * 1e9 / wanted) if wanted else 1
+    rates = {stage: _cost(stage, plan, slot) for stage in plan.missing()}
+    wanted = sum(rate.bytes for stage, rate in rates.items() if stage.kind == "activations")
+    budget = plan.study.options.cache_gb * 1e9
+    cached = min(1, budget / wanted) if wanted else bool(budget)
     found = {}
     for stage, rate in rates.items():
-        epoch = rate["epoch"] + (1 - cached) * rate.get("uncached_epoch", 0)
-        seconds = rate["once"] + epoch * (stage.epochs - len(plan.store.history(stage)))
+        epoch = rate.epoch + (1 - cached) * rate.uncached_epoch
+        seconds = rate.once + epoch * (stage.epochs - len(plan.store.history(stage)))
         share = cached if stage.kind == "activations" else 1
-        found[stage] = Cost(seconds * share, rate["bytes"] * share)
+        found[stage] = Left(seconds * share, rate.bytes * share)
     return found
 
 
-def wall_seconds(cost: dict[Stage, Cost], workers: int) -> float:
-    """The work shared out evenly, unless one chain of stages takes longer."""
+def wall_seconds(cost: dict[Stage, Left], workers: int) -> float:
+    """The work divided evenly, unless one chain of stages takes longer."""
     chains: dict[Stage, float] = {}
     for stage in cost:
         before = max((chains.get(parent, 0) for parent in stage.parents.values()), default=0)
@@ -53,29 +62,31 @@ def wall_seconds(cost: dict[Stage, Cost], workers: int) -> float:
     return START_SECONDS + max(total / workers, *chains.values())
 
 
-def show(study: Study) -> None:
-    machine = Machine(**_remembered("machine", lambda: asdict(this_machine())))
-    plan = Plan.of(study, machine=lambda: machine)
-    slots = machine.slots(study.options, len(plan.cells))
+def show(study: Definition) -> None:
+    machine, options = this_machine(), study.options
+    asked = [options.devices, options.slurm, options.workers, asdict(machine)]
+    plan = Plan.of(study, fastest=lambda: _here(asked, lambda: machine.precision(options)))
+    count = len(plan.cells)
+    known = _here([asked, count], lambda: list(map(asdict, machine.slots(options, count))))
+    slots = [Slot(**slot) for slot in known]
     cost = costs(plan, slots[0])
-    users = Counter(stage for _, last in plan.cells for stage in _ancestry(last))
+    users = Counter(stage for _, last in plan.cells for stage in last.ancestry())
 
     table = Table("stage", "in all", "shared", "done", "left", "worker time", "disk", box=None)
-    for kind in VERSIONS:
-        if stages := [stage for stage in users if stage.kind == kind]:
+    for kind in KINDS:
+        # A cache that is gone and that no stage waits for is neither done nor left.
+        stages = [s for s in users if s.kind == kind and (s in cost or plan.store.done(s))]
+        if stages:
             left = [cost[stage] for stage in stages if stage in cost]
-            table.add_row(
-                kind,
-                str(len(stages)),
-                str(sum(users[stage] > 1 for stage in stages)),
-                str(sum(map(plan.store.done, stages))),
-                str(len(left)),
-                _duration(sum(each.seconds for each in left)),
-                _size(sum(each.bytes for each in left)),
-            )
+            shared = sum(users[stage] > 1 for stage in stages)
+            counts = map(str, (len(stages), shared, len(stages) - len(left), len(left)))
+            seconds, disk = sum(each.seconds for each in left), sum(each.bytes for each in left)
+            table.add_row(kind, *counts, _duration(seconds), _size(disk))
     out = Console(highlight=False, markup=False, soft_wrap=True)
-    done = sum(plan.store.done(last) for _, last in plan.cells)
-    out.print(f"{plan.title}: {done} of {len(plan.cells)} cells are done.")
+    done = sum(last not in cost for _, last in plan.cells)
+    out.print(f"{plan.title}: {done} of {count} cells are done.")
+    for line in (*without_effect(study, [cell for cell, _ in plan.cells]), *reasons(plan)):
+        out.print(line)
     out.print(table)
     if cost:
         seconds, disk = wall_seconds(cost, len(slots)), sum(each.bytes for each in cost.values())
@@ -85,32 +96,38 @@ def show(study: Study) -> None:
         )
 
 
-def _ancestry(stage: Stage) -> set[Stage]:
-    return {stage}.union(*map(_ancestry, stage.parents.values()))
-
-
-def _rates(stage: Stage, plan: Plan, slot: Slot) -> dict[str, float]:
+def _cost(stage: Stage, plan: Plan, slot: Slot) -> Cost:
     def measure() -> dict[str, float]:
-        from ablations.execution import rates
+        import torch
 
-        with console.status(f"Timing this machine, once: {stage.label}"):
-            return rates.measure(stage, plan.corpus, slot)
+        from aac.runtime.cpu import tune_memory
+        from aac.runtime.device import set_up
+        from ablations.stages.stopwatch import Stopwatch
 
-    idle = {"epochs", "lr"}
-    ignored: Any = {"encoder": {"weights"}, "train": idle, "pretrain": idle, "finetune": True}
-    shape = stage.settings.model_dump(exclude=ignored)
+        tune_memory()
+        torch.set_num_threads(slot.threads)
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        with waiting(f"Timing this machine, once: {stage.label}"), scratch as folder:
+            return asdict(
+                stage.cost(Stopwatch(stage, plan.corpus, set_up(slot.device), Path(folder)))
+            )
+
+    shape = {k: v for k, v in stage.values.items() if k == "words.epochs" or not k.endswith(FREE)}
+    shape |= {k: v for k, v in stage.identity.inputs.items() if k in ("input", "decoder.dim")}
+    code = [value for name, value in stage.identity.inputs.items() if name.endswith(".py")]
     corpus = [plan.corpus.name, *map(len, plan.corpus.splits.values())]
     kind = "train" if stage.kind == "finetune" else stage.kind
-    return _remembered([kind, stage.split, stage.unfrozen, shape, corpus, asdict(slot)], measure)
+    question = [kind, stage.split, stage.unfrozen, shape, code, corpus, asdict(slot)]
+    try:
+        return Cost(**_here(question, measure))
+    except Exception as error:
+        cause = f"{stage.label} fails: {explain(error)}"
+        raise InputError(f"{cause} Run it with `ablations run --debug` for more.") from None
 
 
-def _remembered(what: Any, measure: Callable[[], Any]) -> Any:
-    here = [platform.node(), version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES"), VERSIONS]
-    path = cache_folder() / "timings" / f"{digest([here, what])}.json"
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        write_json(path, measure())
-    return read_json(path)
+def _here(question: Any, work_out: Callable[[], Any]) -> Any:
+    machine = [platform.node(), version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES")]
+    return remembered("timings", [machine, question], work_out)
 
 
 def _duration(seconds: float) -> str:

@@ -14,7 +14,7 @@ def store(
     from aac.errors import InputError
     from ablations.execution.space import free_caches, usage
     from ablations.execution.store import Store
-    from ablations.stages.stage import CACHES
+    from ablations.stages.kinds import CACHES
 
     kept = Store(out)
     if not kept.root.exists():

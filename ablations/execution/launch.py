@@ -1,4 +1,4 @@
-"""Starting workers, and looking in on them until they are done."""
+"""Starting workers, and following them until they are done."""
 
 import time
 from collections.abc import Callable
@@ -8,11 +8,25 @@ from aac.progress import console
 from ablations.execution import stopping
 from ablations.execution.devices import this_machine
 from ablations.execution.job import Job
-from ablations.execution.pool import local_crew
+from ablations.execution.pool import local_pool
+from ablations.study.options import Options
 
 PAUSE = 0.2
 LOOKING_SHARE = 0.02
-"""The share of one core that looking in may take, however large the study."""
+"""The share of one core that following them may take, however large the study."""
+
+
+def try_devices(options: Options) -> None:
+    """Raise InputError if this machine has to train and has no device that works."""
+    if options.slurm is None and options.workers != 0:
+        this_machine().devices(options)
+
+
+def try_devices_before_download(options: Options) -> None:
+    from aac.data.clotho import is_downloaded
+
+    if options.data == "clotho" and not is_downloaded():
+        try_devices(options)
 
 
 def supervise(
@@ -20,7 +34,7 @@ def supervise(
 ) -> None:
     """Run workers for `tasks` cells or trials, calling each of `looks` now and then."""
     due = dict.fromkeys(looks, 0.0)
-    with _crew(job, tasks, unfinished) as busy:
+    with _pool(job, tasks, unfinished) as busy:
         while busy():
             stopping.check()
             time.sleep(PAUSE)
@@ -32,18 +46,18 @@ def supervise(
                     due[look] = time.monotonic() + rest
 
 
-def _crew(
+def _pool(
     job: Job, tasks: int, unfinished: Callable[[], bool]
 ) -> AbstractContextManager[Callable[[], bool]]:
     options = job.study.options
     if options.slurm is not None:
-        from ablations.execution.slurm import slurm_crew
+        from ablations.execution.slurm import slurm_pool
 
-        return slurm_crew(job, unfinished)
+        return slurm_pool(job, unfinished)
     if options.workers == 0:
         console.print("Waiting for `ablations worker` to join.")
         return nullcontext(unfinished)
     here = this_machine().slots(options, tasks)
     devices = ", ".join(dict.fromkeys(slot.device for slot in here))
     console.print(f"Workers: {len(here)} on {devices}, in {job.precision}.")
-    return local_crew(job, here)
+    return local_pool(job, here)

@@ -2,27 +2,32 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Self
 
-from aac import catalog
 from aac.data.corpus import Corpus
 from aac.errors import InputError
-from aac.files import digest
 from aac.settings import Settings
-from ablations.api.study import Study
-from ablations.execution.devices import Machine, this_machine
+from ablations.execution.devices import this_machine
+from ablations.execution.locating import planner_for
+from ablations.execution.repair import repair
 from ablations.execution.store import Store
-from ablations.stages.stage import Stage, Stages
-from ablations.study.cells import Cell
+from ablations.execution.work import Work
+from ablations.stages.captions import Captions
+from ablations.stages.planner import Planner
+from ablations.stages.stage import Stage
+from ablations.study.cells import Cell, grid
+from ablations.study.definition import Definition
 
 PRECISIONS = ("bfloat16", "float32")
 
 
 @dataclass(frozen=True)
 class Plan:
-    study: Study
+    study: Definition
     corpus: Corpus
     store: Store
+    planner: Planner
     precision: str
     """What `auto` stands for."""
     cells: list[tuple[Cell, Stage]]
@@ -30,67 +35,50 @@ class Plan:
 
     @classmethod
     def of(
-        cls, study: Study, precision: str = "", machine: Callable[[], Machine] = this_machine
+        cls, study: Definition, precision: str = "", fastest: Callable[[], str] | None = None
     ) -> Self:
-        corpus = study.corpus()
-        store, stages = Store(study.options.out), Stages(corpus, study.options.cache_gb)
-        for settings in {cell.settings for cell in study.cells}:
+        """`precision` decides what `auto` means. For a study not yet begun, `fastest` does."""
+        corpus, store, cells = study.corpus(), Store(study.options.out), grid(study)
+        planner = planner_for(store, corpus, study.options.cache_gb)
+        for settings in {cell.settings for cell in cells}:
             check_lengths(settings, corpus)
 
-        def last_stages(precision: str) -> list[Stage]:
-            return [stages.captions(exact(c.settings, precision), c.seed) for c in study.cells]
+        @cache
+        def planned(precision: str) -> list[tuple[Cell, Stage]]:
+            fixed = {id(c.settings): c.settings for c in cells}
+            fixed = {key: exact(settings, precision) for key, settings in fixed.items()}
+            chosen = (replace(cell, settings=fixed[id(cell.settings)]) for cell in cells)
+            return [(cell, Captions.plan(planner, cell.settings, cell.seed)) for cell in chosen]
 
-        if all(cell.settings.precision != "auto" for cell in study.cells):
-            precision = study.cells[0].settings.precision
-        precision = precision or auto_precision(study, last_stages, machine)
-        only = study.options.only
-        cells = [
-            (replace(cell, settings=exact(cell.settings, precision)), last)
-            for cell, last in zip(study.cells, last_stages(precision), strict=True)
-        ]
+        if all(cell.settings.precision != "auto" for cell in cells):
+            precision = cells[0].settings.precision
+        precision = precision or begun_in(store, lambda each: (s for _, s in planned(each)))
+        precision = precision or (fastest() if fastest else this_machine().precision(study.options))
+        repair(store, (last for _, last in planned(precision)))
         # Arms that `--only` leaves out stay in the report if they are finished.
-        unfinished = {cell.arm for cell, last in cells if only and not store.done(last)}
-        cells = [pair for pair in cells if pair[0].arm not in unfinished - set(only)]
-        return cls(study, corpus, store, precision, cells)
+        only = study.options.only
+        left_out = {c.arm for c, last in planned(precision) if only and store.missing([last])}
+        kept = [pair for pair in planned(precision) if pair[0].arm not in left_out - set(only)]
+        return cls(study, corpus, store, planner, precision, kept)
 
     @property
     def title(self) -> str:
         return self.study.title(self.corpus.name)
 
-    @property
-    def queue_name(self) -> str:
-        return f"{self.title} {digest([last.name for _, last in self.cells])[:8]}"
+    @cached_property
+    def work(self) -> Work:
+        return Work(self.store, self.title, [last for _, last in self.cells])
 
     def missing(self) -> list[Stage]:
-        return self.store.missing(last for _, last in self.cells)
-
-    def workable(self) -> list[Stage]:
-        """What is missing, less that which serves only failed cells, in the order of work.
-
-        Seeds go in turn, so that a study that is cut short has whole ones to show. Each starts a
-        stage behind the one before, so that the last does not leave all workers but one idle.
-        """
-        missing, failed = self.missing(), set[Stage]()
-        for stage in missing:
-            if self.store.status(stage).get("error") or failed & set(stage.parents.values()):
-                failed.add(stage)
-        alive = (stage for stage in missing if stage.kind == "captions" and stage not in failed)
-        stages = self.store.missing(alive) if failed else missing
-        return sorted(stages, key=lambda stage: stage.seed + len(list(stage.lineage())))
+        return self.work.missing()
 
 
 def exact(settings: Settings, precision: str) -> Settings:
-    auto = settings.precision == "auto"
-    return settings.model_copy(update={"precision": precision}) if auto else settings
+    return settings.changed({"precision": precision}) if settings.precision == "auto" else settings
 
 
-def auto_precision(
-    study: Study,
-    last_stages: Callable[[str], Iterable[Stage]],
-    machine: Callable[[], Machine] = this_machine,
-) -> str:
-    """That in which more of a study is begun, so that it carries on anywhere, or the faster."""
-    store = Store(study.options.out)
+def begun_in(store: Store, last_stages: Callable[[str], Iterable[Stage]]) -> str:
+    """The precision in which more of a study is begun, so that it carries on anywhere."""
     begun = {
         precision: sum(
             2 * store.done(stage) + store.draft(stage).exists()
@@ -98,15 +86,13 @@ def auto_precision(
         )
         for precision in PRECISIONS
     }
-    if len(set(begun.values())) == 1:
-        return machine().precision(study.options)
-    return max(PRECISIONS, key=begun.__getitem__)
+    return max(PRECISIONS, key=begun.__getitem__) if len(set(begun.values())) > 1 else ""
 
 
 def check_lengths(settings: Settings, corpus: Corpus) -> None:
     every_clip = [clip for clips in corpus.splits.values() for clip in clips]
     longest = max(every_clip, key=lambda clip: clip.seconds)
-    if longest.seconds > (limit := catalog.max_seconds(settings)):
+    if longest.seconds > (limit := settings.max_seconds):
         raise InputError(
             f"{longest.path} lasts {longest.seconds:.1f} s, but {settings.encoder.name} takes "
             f"{limit:.1f} s with these settings, and audio is never cut."

@@ -1,18 +1,29 @@
 """The worker processes of this machine."""
 
 import os
+import platform
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from aac.progress import console
 from ablations.execution.devices import Slot
 from ablations.execution.job import Job
+from ablations.execution.store import Store
 from tracking import redact
 
+ENTRY_POINT = "ablations.api.worker_process"
+RESTART, RETIRE = 75, 76
+"""Exit statuses: the worker asks for a fresh process in its place, or its device is of no use."""
 MAX_RESTARTS = 1000
+MAX_DEATHS = 3
+"""A stage fails once this many workers have died in it without finishing an epoch."""
+STOPS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2")
+"""Signals that come from a person or a scheduler, and so say nothing about the stage."""
 
 
 class WorkerError(OSError):
@@ -20,48 +31,60 @@ class WorkerError(OSError):
 
 
 class Process:
-    def __init__(self, job: Job, slot: Slot) -> None:
+    def __init__(self, job: bytes, slot: Slot) -> None:
         self.slot = slot
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         threads = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         search_path = os.pathsep.join(str(Path(folder).resolve()) for folder in sys.path)
         environment = os.environ | dict.fromkeys(threads, str(slot.threads))
-        self.popen = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ablations.execution.job", slot.device],
-            stdin=subprocess.PIPE,
-            stdout=self.log,
-            stderr=self.log,
-            env=environment | {"PYTHONPATH": search_path},
-        )
-        assert self.popen.stdin
-        self.popen.stdin.write(job.model_dump_json().encode() + b"\n")
-        self.popen.stdin.flush()
+        # A file and not a pipe: on Windows, imports hang while a thread waits on a pipe.
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(job)
+            stdin.seek(0)
+            self.popen = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", ENTRY_POINT, slot.device, str(os.getpid())],
+                stdin=stdin,
+                stdout=self.log,
+                stderr=self.log,
+                env=environment | {"PYTHONPATH": search_path},
+            )
 
-    def last_words(self) -> str:
+    def last_words(self, count: int = 3) -> str:
         self.log.seek(0)
         lines = self.log.read().decode(errors="replace").strip().splitlines()
-        return redact("\n".join(lines[-3:])) or f"exit status {self.popen.returncode}"
+        return redact("\n".join(lines[-count:])) or f"exit status {self.popen.returncode}"
 
     def stop(self) -> None:
-        self.popen.kill()  # the store is safe at every moment, so there is nothing to wait for
-        with suppress(OSError):
-            self.popen.communicate()
+        self.popen.kill()  # The store is safe at every moment, so there is nothing to wait for.
+        self.popen.wait()
         self.log.close()
 
 
 @contextmanager
-def local_crew(job: Job, slots: list[Slot]) -> Iterator[Callable[[], bool]]:
-    """Start a worker per slot. Yields a check that replaces killed ones and says if any work."""
-    processes = [Process(job, slot) for slot in slots]
+def local_pool(job: Job, slots: list[Slot]) -> Iterator[Callable[[], bool]]:
+    """Start a worker per slot. Yields a check that replaces dead ones and says if any work."""
+    text, store = job.to_json().encode(), Store(job.study.options.out)
+    processes = [Process(text, slot) for slot in slots]
     restarts = iter(range(MAX_RESTARTS))
 
     def busy() -> bool:
-        for index, process in enumerate(processes):
+        for process in list(processes):
             # 1 is Python's status for an error, which a new process would only meet again.
-            if process.popen.poll() not in (None, 0, 1) and next(restarts, None) is not None:
-                process.stop()
-                processes[index] = Process(job, process.slot)
-        statuses = [process.popen.poll() for process in processes]
+            if (status := process.popen.poll()) in (None, 0, 1):
+                continue
+            if status == RETIRE:
+                cause = f"{process.slot.device} cannot be used: {process.last_words(1)}"
+                if len(processes) == 1:
+                    raise WorkerError(f"{cause} Nothing is lost. Run again, or pass --devices.")
+                console.print(f"{cause} The other workers take over.", style="yellow")
+            elif next(restarts, None) is not None:
+                _count_death(store, process.popen)
+                processes.append(Process(text, process.slot))
+            else:
+                continue
+            processes.remove(process)
+            process.stop()
+        statuses = [process.popen.returncode for process in processes]
         if None not in statuses and 0 not in statuses:
             raise WorkerError(f"The workers stopped: {processes[0].last_words()}")
         return None in statuses
@@ -71,3 +94,17 @@ def local_crew(job: Job, slots: list[Slot]) -> Iterator[Callable[[], bool]]:
     finally:
         for process in processes:
             process.stop()
+
+
+def _count_death(store: Store, worker: subprocess.Popen) -> None:
+    """Hold a death against the stage. A pre-emption ends the pool too, so it is never counted."""
+    names = {-number.value: number.name for number in signal.Signals}
+    how = names.get(worker.returncode, f"exit status {worker.returncode}")
+    if worker.returncode == RESTART or how in STOPS:
+        return
+    for name, status in store.statuses().items():
+        if (status.get("host"), status.get("pid")) == (platform.node(), worker.pid):
+            deaths = store.count_death(name, len(status.get("history", [])))
+            if deaths >= MAX_DEATHS:
+                likely = ", most likely for lack of memory" * (how == "SIGKILL")
+                store.give_up(name, f"{deaths} workers died in it ({how}){likely}")

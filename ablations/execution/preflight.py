@@ -1,70 +1,56 @@
 """Finding what would stop a study before any of it trains."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
-from aac import catalog
 from aac.data.corpus import Corpus
 from aac.errors import InputError
-from aac.settings import Settings
+from aac.files import digest
+from aac.parts.opened import recording
+from aac.parts.sources import content_digest
+from aac.progress import waiting
 from ablations.execution.space import free_bytes
 from ablations.execution.store import Store
-from ablations.stages.stage import TRAINED, Stage
+from ablations.stages.features import Features
+from ablations.stages.stage import Stage
 
 
-def preflight(stages: list[Stage], corpus: Corpus, store: Store) -> None:
-    if found := list(problems(stages, corpus, store)):
-        raise InputError("\n".join(dict.fromkeys(found)))
+def preflight(stages: list[Stage], corpus: Corpus, store: Store) -> dict[str, str]:
+    """Raise InputError with all problems. Returns the hash of each file that users' code opens."""
+    with waiting("Trying the networks"), recording() as opened:
+        if found := list(_problems([replace(stage) for stage in stages], corpus, store)):
+            raise InputError("\n".join(dict.fromkeys(found)))
+    return {str(path.absolute()): content_digest(path) for path in opened.paths()}
 
 
-def problems(stages: Iterable[Stage], corpus: Corpus, store: Store) -> Iterator[str]:
-    """Build each encoder that will train, which also fetches its weights; then see to the disk."""
-    weights: dict[object, int] = {}
-    needed = 0
+def _problems(stages: list[Stage], corpus: Corpus, store: Store) -> Iterator[str]:
+    from ablations.stages import rehearsal
+
+    encoders: dict[str, tuple[int, bool, int] | None] = {}
+    tried, needed = set(), 0
     for stage in stages:
-        settings = stage.settings
-        if stage.kind == "features":
-            needed += feature_bytes(stage, corpus)
-        elif stage.kind in TRAINED:
-            blocks = stage.unfrozen if catalog.blocks_of(settings) is None else None
-            shape = settings.encoder, settings.features, blocks
-            if shape not in weights:
-                try:
-                    weights[shape] = _try_encoder(settings, stage.unfrozen)
-                except InputError as error:
-                    weights[shape] = 0
-                    yield str(error)
-            needed += weights[shape]
+        try:
+            if isinstance(stage, Features):
+                needed += stage.size(corpus.splits[stage.split])
+            elif stage.phase:
+                own = [(k, v) for k, v in stage.values.items() if k.startswith(("enc", "feat"))]
+                if (shape := digest(own)) not in encoders:
+                    encoders[shape] = None
+                    network = rehearsal.try_encoder(stage.settings)
+                    size = sum(value.nbytes for value in network.state_dict().values())
+                    encoders[shape] = len(network.blocks), network.divisible, size
+                if not (known := encoders[shape]):
+                    continue
+                rehearsal.check_unfrozen(stage, *known[:2])
+                needed += known[2]
+            own_code = stage.identity.folders and "decoder.kind" in stage.values
+            if own_code and (values := digest([stage.values, stage.unfrozen])) not in tried:
+                tried.add(values)
+                rehearsal.try_step(stage, corpus)
+        except InputError as error:
+            yield str(error)
     if needed > (free := free_bytes(store.root)):
         yield (
             f"Spectrograms and models need {needed / 1e9:.1f} GB, but the disk of {store.root} has "
             f"{free / 1e9:.1f} GB free. Free some, or choose another --out."
         )
-
-
-def feature_bytes(stage: Stage, corpus: Corpus) -> int:
-    spec = catalog.front_end_of(stage.settings)
-    seconds = sum(clip.seconds for clip in corpus.splits[stage.split])
-    return int(seconds * spec.rate / spec.hop * spec.bins * 4)
-
-
-def _try_encoder(settings: Settings, unfrozen: int | str) -> int:
-    """Pass a second of silence through it, and return the size of its weights in bytes."""
-    import torch
-
-    from aac import frontends
-    from aac.models import encoders
-
-    name, spec = settings.encoder.name, catalog.front_end_of(settings)
-    try:
-        encoder = encoders.build(settings).eval()
-        with torch.no_grad():
-            (frames,) = encoder([frontends.build(spec)(torch.zeros(spec.rate))])
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{name} fails on {spec.kind}: {type(error).__name__}: {error}") from error
-    if frames.shape[1:] != (encoder.channels,):
-        raise InputError(f"{name} must give (time, {encoder.channels}), not {tuple(frames.shape)}.")
-    if isinstance(unfrozen, int) and unfrozen > (blocks := len(encoder.blocks)):
-        raise InputError(f"finetune.blocks = {unfrozen}, but {name} has only {blocks} blocks.")
-    return sum(value.nbytes for value in encoder.state_dict().values())

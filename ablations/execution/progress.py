@@ -8,7 +8,7 @@ from rich.progress import (
 )
 
 from aac.progress import console
-from ablations.execution.store import TRACEBACK, Store
+from ablations.execution.store import Store
 from ablations.stages.stage import Stage
 
 
@@ -43,7 +43,7 @@ class StageBars:
         if stage in self._tasks:
             self._bars.remove_task(self._tasks.pop(stage))
         if error := self._store.status(stage).get("error"):
-            trace = self._store.draft(stage) / TRACEBACK
+            trace = self._store.log(stage)
             console.print(f"{stage.label} failed: {error} (see {trace})", style="red")
         elif stage.epochs and self._store.done(stage):
             seconds = self._store.record(stage)["seconds"]

@@ -4,7 +4,7 @@ import platform
 import shutil
 import subprocess
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import torch
@@ -20,7 +20,11 @@ def provenance(device: torch.device) -> dict[str, str]:
         "device": torch.cuda.get_device_name(device) if cuda else f"cpu ({platform.machine()})",
         "threads": str(torch.get_num_threads()),
         "version.python": platform.python_version(),
-        **{f"version.{package}": version(package) for package in PACKAGES},
+        **{
+            f"version.{name}": found.version
+            for name in PACKAGES
+            for found in distributions(name=name)
+        },
     }
 
 

@@ -1,18 +1,20 @@
 """The queue: an Optuna study with a trial for each stage that the store lacks.
 
 A trial changes hands only under its stage's lock. So a running trial whose lock is free has lost
-its worker, and needs no heartbeat to say so.
+its worker, and needs no heartbeat to say so. A trial's value is the seconds that its stage took.
 """
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from optuna.distributions import CategoricalDistribution
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ablations.execution import storage
-from ablations.execution.plan import Plan
+from ablations.execution.work import Work
+from ablations.stages.kinds import KINDS
 from ablations.stages.stage import Stage
 
 LONGEST_PAUSE = 3.0
@@ -20,16 +22,16 @@ LONGEST_PAUSE = 3.0
 
 
 class Queue:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._store = plan, plan.store
-        study = storage.open_study(plan.store, plan.queue_name, "minimize")
+    def __init__(self, work: Work) -> None:
+        self._work, self._store = work, work.store
+        study = storage.open_study(work.store, work.name, "minimize", storage.QUEUE)
         # Only the storage lets a worker claim one particular trial: the first that is ready.
         self._storage, self._id = study._storage, study._study_id
 
     def fill(self) -> list[tuple[int, Stage]]:
         """Make the queue follow the store. Returns its unfinished trials' ids, in order of work."""
         with self._store.lock(storage.LOCK):
-            needed = {stage.name: stage for stage in self._plan.workable()}
+            needed = {stage.name: stage for stage in self._work.workable()}
             states = (TrialState.WAITING, TrialState.RUNNING)
             live = {
                 trial.user_attrs["stage"]: trial._trial_id
@@ -39,7 +41,12 @@ class Queue:
             for name, stage in needed.items():
                 if name not in live:
                     notes = {"stage": name, "label": stage.label}
-                    waiting = create_trial(state=TrialState.WAITING, user_attrs=notes)
+                    waiting = create_trial(
+                        state=TrialState.WAITING,
+                        params={"kind": stage.kind},
+                        distributions={"kind": CategoricalDistribution(list(KINDS))},
+                        user_attrs=notes,
+                    )
                     live[name] = self._storage.create_new_trial(self._id, waiting)
         return [(live[name], stage) for name, stage in needed.items()]
 
@@ -62,9 +69,10 @@ class Queue:
             with store.lock(storage.LOCK):
                 if not self._set(trial, TrialState.RUNNING):
                     return False
+            start = time.monotonic()
             build(stage)
             with store.lock(storage.LOCK):
-                self._close(trial, stage.name)
+                self._close(trial, stage.name, time.monotonic() - start)
         return True
 
     def _keep(self, trial: FrozenTrial, needed: bool) -> bool:
@@ -75,9 +83,9 @@ class Queue:
                 self._close(trial._trial_id, trial.user_attrs["stage"])
             return not free
 
-    def _close(self, trial: int, name: str) -> None:
+    def _close(self, trial: int, name: str, seconds: float = 0.0) -> None:
         if (self._store.root / name).exists():
-            self._set(trial, TrialState.COMPLETE, [0.0])
+            self._set(trial, TrialState.COMPLETE, [seconds])
         else:
             self._set(trial, TrialState.FAIL)
 

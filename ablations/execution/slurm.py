@@ -11,19 +11,19 @@ import submitit
 from aac.errors import InputError
 from ablations.execution.devices import this_machine
 from ablations.execution.job import Job
-from ablations.execution.pool import local_crew
+from ablations.execution.pool import local_pool
 
 MAX_TIMEOUTS = 100
 """How often a job may run out of time and be queued again. Pre-emptions are not counted."""
 
 
 class SlurmWorker(submitit.helpers.Checkpointable):
-    """Is submitted again as it is when pre-empted, because its state lies in the store."""
+    """After a pre-emption it is submitted again unchanged, as its state lies in the store."""
 
     def __call__(self, job_json: str) -> None:
-        job = Job.model_validate_json(job_json)
+        job = Job.from_json(job_json)
         options = job.study.options.model_copy(update={"workers": None})
-        with local_crew(job, this_machine().slots(options, len(job.study.cells))) as busy:
+        with local_pool(job, this_machine().slots(options, len(job.goals))) as busy:
             while busy():
                 time.sleep(1)
 
@@ -35,7 +35,7 @@ def sbatch_options(text: str) -> dict[str, str | bool]:
 
 
 @contextmanager
-def slurm_crew(job: Job, unfinished: Callable[[], bool]) -> Iterator[Callable[[], bool]]:
+def slurm_pool(job: Job, unfinished: Callable[[], bool]) -> Iterator[Callable[[], bool]]:
     """Submit the jobs, which outlive the launcher. Each runs a worker per device it gets."""
     options = job.study.options
     if not which("sbatch"):
@@ -47,7 +47,7 @@ def slurm_crew(job: Job, unfinished: Callable[[], bool]) -> Iterator[Callable[[]
         additional_parameters=sbatch_options(options.slurm or ""),
     )
     try:
-        jobs = executor.map_array(SlurmWorker(), [job.model_dump_json()] * (options.workers or 1))
+        jobs = executor.map_array(SlurmWorker(), [job.to_json()] * (options.workers or 1))
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
     print(f"Submitted Slurm jobs {', '.join(str(job.job_id) for job in jobs)}.", flush=True)

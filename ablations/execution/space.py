@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aac.errors import InputError
 from ablations.execution.store import Store
-from ablations.stages.stage import CACHES
+from ablations.stages.kinds import CACHES
 
 RESERVE = 5 * 10**9
 """Bytes that the cache leaves free for checkpoints and models."""

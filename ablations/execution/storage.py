@@ -1,6 +1,8 @@
 """Optuna's database: a SQLite file under `--out`, or the server in OPTUNA_STORAGE."""
 
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -14,10 +16,8 @@ from tracking import redact
 
 LOCK = "optuna"
 """Held for every change to the database, which makes SQLite safe for many workers."""
-
-
-def address(out: Path) -> str:
-    return os.environ.get("OPTUNA_STORAGE") or _sqlite(out / "optuna.db")
+SEARCHES, QUEUE = "optuna.db", "store/queue.db"
+"""Files under `--out`. The queue has its own, so that optuna-dashboard shows only the searches."""
 
 
 def _sqlite(path: Path) -> str:
@@ -25,19 +25,44 @@ def _sqlite(path: Path) -> str:
     return f"sqlite:///{escaped}"
 
 
-def open_study(store: Store, name: str, direction: Literal["minimize", "maximize"]) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    out = store.root.parent
+def open_study(
+    store: Store, name: str, direction: Literal["minimize", "maximize"], file: str = SEARCHES
+) -> optuna.Study:
     with store.lock(LOCK):
-        if not os.environ.get("OPTUNA_STORAGE") and not (out / "optuna.db").exists():
-            with replacing(out / "optuna.db") as scratch:  # a half-made database would not open
-                RDBStorage(_sqlite(scratch)).engine.dispose()
+        storage = _open(store, file)
         return optuna.create_study(
-            storage=_connect(address(out)),
-            study_name=name,
-            direction=direction,
-            load_if_exists=True,
+            storage=storage, study_name=name, direction=direction, load_if_exists=True
         )
+
+
+def study_names(store: Store) -> list[str]:
+    with store.lock(LOCK):
+        return optuna.get_all_study_names(_open(store, SEARCHES))
+
+
+def _open(store: Store, file: str) -> RDBStorage:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    if url := os.environ.get("OPTUNA_STORAGE"):
+        return _connect(url)
+    path = store.root.parent / file
+    if path.exists() and not _is_whole(path):
+        store.set_aside(path, path)
+    if not path.exists():
+        Path(f"{path}-journal").unlink(missing_ok=True)
+        with replacing(path) as scratch:  # A half-made database would not open.
+            RDBStorage(_sqlite(scratch)).engine.dispose()
+    return _connect(_sqlite(path))
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as database:
+            verdict = database.execute("PRAGMA quick_check").fetchone()
+    except sqlite3.OperationalError:  # It is locked or may not be read, which is no damage.
+        return True
+    except sqlite3.DatabaseError:
+        return False
+    return verdict == ("ok",) and path.stat().st_size > 0
 
 
 def _connect(url: str) -> RDBStorage:

@@ -1,6 +1,7 @@
 """The store: a folder per stage, which appears whole or not at all. It decides what is done."""
 
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,27 +11,36 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from aac.errors import InputError
 from aac.files import read_json, write_json
-from ablations.stages.stage import Stage
+from aac.progress import console
+from ablations.execution.integrity import is_whole
+from ablations.stages.stage import CHECKPOINT, Record, Stage
 
-FORMAT = 1
-CHECKPOINT = "checkpoint.safetensors"
-TRACEBACK = "traceback.txt"
+FORMAT = 2
+RECORD, LOG = "stage.json", "log.txt"
 STATUS = "status.json"
-"""In a draft: `share` and `history` while it runs, `deaths` so far, or the `error` it ended in."""
+"""In a draft: its worker, `share` and `history` while it runs, or the `error` that it ended in."""
+DEATHS = "deaths.json"
 
 
 class Store:
     def __init__(self, out: Path) -> None:
         self.root = out / "store"
-        marker = self.root / "format.json"
-        if marker.exists() and (found := read_json(marker)) > FORMAT:
-            raise InputError(f"{out} has store format {found}, from a newer version. Upgrade.")
+        self._format = _read(self.root / "format.json", 1 if self.root.exists() else FORMAT)
+        if self._format > FORMAT:
+            raise InputError(
+                f"{out} has store format {self._format}, from a newer version. Upgrade."
+            )
+        self.has_format_1 = self._format == 1 or (self.root / "upgraded").exists()
+        """Whether it may hold stages under the names of format 1."""
 
     def create(self) -> None:
         try:
-            (self.root / "locks").mkdir(parents=True, exist_ok=True)
-            if not (self.root / "format.json").exists():
+            if not (self.root / "locks").exists() or _read(self.root / "format.json", 1) != FORMAT:
+                self.root.mkdir(parents=True, exist_ok=True)
+                if self.has_format_1:
+                    (self.root / "upgraded").touch()
                 write_json(self.root / "format.json", FORMAT)
+                (self.root / "locks").mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from None
 
@@ -44,32 +54,70 @@ class Store:
     def done(self, stage: Stage) -> bool:
         return self.path(stage).exists()
 
-    def record(self, stage: Stage) -> dict[str, Any]:
-        """A finished stage's history, seconds and provenance."""
-        return read_json(self.path(stage) / "stage.json")
+    def log(self, stage: Stage) -> Path:
+        """All that the stage printed, and its traceback if it failed."""
+        return (self.path(stage) if self.done(stage) else self.draft(stage)) / LOG
 
-    def status(self, stage: Stage) -> dict[str, Any]:
-        try:
-            return read_json(self.draft(stage) / STATUS)
-        except FileNotFoundError:
-            return {}
+    def record(self, stage: Stage) -> Record:
+        """A finished stage's inputs, history, seconds and provenance."""
+        return read_json(self.path(stage) / RECORD)
 
-    def history(self, stage: Stage) -> list[dict[str, Any]]:
+    def status(self, stage: Stage) -> Record:
+        return _read(self.draft(stage) / STATUS, {})
+
+    def statuses(self) -> dict[str, Record]:
+        """Of all drafts, by the names of their stages."""
+        return {draft.stem: _read(draft / STATUS, {}) for draft in self.root.glob("*.draft")}
+
+    def history(self, stage: Stage) -> list[Record]:
         """A row for each epoch so far."""
         begun = self.status(stage)
         return (self.record(stage) if self.done(stage) else begun).get("history", [])
 
-    def set_status(self, stage: Stage, **status: Any) -> None:
+    def update_status(self, stage: Stage, **changes: Any) -> None:
         self.draft(stage).mkdir(exist_ok=True)
-        write_json(self.draft(stage) / STATUS, status)
+        write_json(self.draft(stage) / STATUS, self.status(stage) | changes)
 
-    def publish(self, stage: Stage, record: dict[str, Any]) -> None:
-        write_json(self.draft(stage) / "stage.json", record)
-        for scratch in self.draft(stage).glob(".*"):  # of writes that a kill cut short
-            scratch.unlink()
+    def count_death(self, name: str, epochs: int) -> int:
+        """Returns how many workers have now died in this stage after this number of epochs."""
+        path = self.root / f"{name}.draft" / DEATHS
+        deaths = [*_read(path, []), epochs]
+        with suppress(FileNotFoundError):
+            write_json(path, deaths)
+        return deaths.count(epochs)
+
+    def give_up(self, name: str, error: str) -> None:
+        """Mark a stage as failed, unless another worker has taken it."""
+        with self.if_free(name) as free, suppress(FileNotFoundError):
+            if free:
+                path = self.root / f"{name}.draft" / STATUS
+                write_json(path, _read(path, {}) | {"error": error})
+
+    def publish(self, stage: Stage, record: Record) -> None:
+        self.draft(stage).mkdir(exist_ok=True)
+        write_json(self.draft(stage) / RECORD, record | {"inputs": stage.identity.inputs})
+        for scratch in self.draft(stage).glob(".*"):  # Left by writes that a kill cut short.
+            scratch.unlink(missing_ok=True)
         self.draft(stage).rename(self.path(stage))
-        for name in (CHECKPOINT, STATUS, TRACEBACK):  # only now, or a kill would lose the training
+        for name in (CHECKPOINT, STATUS, DEATHS):  # Only now, or a kill would lose the training.
             (self.path(stage) / name).unlink(missing_ok=True)
+
+    def has_note(self, key: str) -> bool:
+        return self._note(key).exists()
+
+    def opened(self, key: str) -> dict[str, str]:
+        """The hashes of the files that users' code opened in a stage. They outlive its folder."""
+        if self.has_note(key) and not isinstance(_read(self._note(key), None), dict):
+            return {"|": "unknown"}  # The note is damaged, so the stage cannot be trusted.
+        return _read(self._note(key), {})
+
+    def note_opened(self, key: str, files: dict[str, str]) -> None:
+        if not self.has_note(key) or files.keys() - self.opened(key).keys():
+            self._note(key).parent.mkdir(exist_ok=True)
+            write_json(self._note(key), files | self.opened(key))
+
+    def _note(self, key: str) -> Path:
+        return self.root / "opened" / f"{key}.json"
 
     def discard(self, folder: Path) -> None:
         """Delete a stage or a draft so that it is never seen half gone."""
@@ -78,6 +126,17 @@ class Store:
         with suppress(FileNotFoundError):
             folder.rename(trash)
         shutil.rmtree(trash, ignore_errors=True)
+
+    def set_aside(self, path: Path, damaged: Path, keep: bool = True) -> None:
+        """Move a file or a folder out of the way, so that it is made again."""
+        place = self.root / "damaged" / f"{time.time_ns()} {path.name}"
+        place.parent.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):  # Another launcher may have been first.
+            path.rename(place)
+            kept = f" What was there is now in {place.parent}." if keep else ""
+            console.print(f"{damaged} is missing or damaged, and will be made again.{kept}")
+            if not keep:
+                self.discard(place)
 
     def lock(self, name: str) -> BaseFileLock:
         """The system frees it when its holder dies, so a held lock means a live worker."""
@@ -95,14 +154,15 @@ class Store:
             lock.release()
 
     def missing(self, goals: Iterable[Stage]) -> list[Stage]:
-        """What must still be built to reach these stages, parents first."""
+        """What must still be built to have these stages and their models, parents first."""
         found: dict[Stage, bool] = {}
 
         def visit(stage: Stage) -> None:
             if stage not in found:
                 done = self.done(stage)
-                for parent in () if done else stage.parents.values():
-                    visit(parent)
+                for parent in stage.parents.values():
+                    if parent.phase or not done:
+                        visit(parent)
                 found[stage] = done
 
         for goal in goals:
@@ -121,6 +181,18 @@ class Store:
         for stage in stages:
             with self.if_free(stage.name) as free:
                 if free and not self.done(stage):
-                    self.draft(stage).mkdir(exist_ok=True)
+                    (draft := self.draft(stage)).mkdir(exist_ok=True)
+                    (draft / DEATHS).unlink(missing_ok=True)
+                    if (draft / CHECKPOINT).exists() and not is_whole(draft / CHECKPOINT):
+                        self.set_aside(draft / CHECKPOINT, draft / CHECKPOINT)
+                        (draft / STATUS).unlink(missing_ok=True)
                     if status := self.status(stage):
-                        self.set_status(stage, history=status.get("history", []))
+                        write_json(draft / STATUS, {"history": status.get("history", [])})
+
+
+def _read(path: Path, otherwise: Any) -> Any:
+    """A small file that may be missing or damaged without harm."""
+    try:
+        return read_json(path)
+    except (FileNotFoundError, ValueError):
+        return otherwise

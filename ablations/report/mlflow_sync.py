@@ -11,8 +11,8 @@ from typing import Any
 
 from aac.files import digest
 from aac.progress import console
+from ablations.analysis.outcomes import Outcomes
 from ablations.analysis.results import Outcome
-from ablations.analysis.scoring import Outcomes
 from ablations.execution.plan import Plan
 from ablations.report.wording import REHEARSAL
 from tracking import Launch, Run, Tracker, TrackingError

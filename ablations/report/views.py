@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from aac.catalog import code_identity, front_end_of
 from aac.data.corpus import Clip
 from aac.files import digest
-from aac.frontends import spectrogram
+from aac.parts.plugins import plugin_of
 from aac.settings import Settings
 from ablations.analysis.summary import Summary
 from ablations.report import manifest, wording
@@ -20,13 +19,14 @@ NAME = "front-ends"
 def worth_drawing(summary: Summary) -> bool:
     """Not for a lone log-mel spectrogram, which the caption explorer shows for many clips."""
     views = list(_views(summary).values())
-    return len(views) > 1 or any(s.features.kind != "mel" or s.encoder.name == "ast" for s in views)
+    return len(views) > 1 or any(s.features.kind != "mel" or s.encoder.layout() for s in views)
 
 
 def key(summary: Summary) -> str:
     """Changes when the figure would. Drawing it loads torch, which is worth avoiding."""
     views = _views(summary)
-    plugins = [code_identity(settings.features.kind) for settings in views.values()]
+    found = (plugin_of(settings.features.kind) for settings in views.values())
+    plugins = [plugin.digests for plugin in found if plugin]
     return digest([list(views), plugins, _clip(summary).digest, _notes(summary), manifest.code()])
 
 
@@ -47,33 +47,22 @@ def draw(summary: Summary) -> Figure:
 
 def _views(summary: Summary) -> dict[str, Settings]:
     """Settings by a title that tells their inputs apart. A failed arm's may not even load."""
-    return {_title(row.done[0].settings): row.done[0].settings for row in summary.scored}
+    every = (row.done[0].settings for row in summary.scored)
+    return {_title(settings): settings for settings in every if settings.input.bins > 1}
 
 
 def _title(settings: Settings) -> str:
-    spec, encoder = front_end_of(settings), settings.encoder
+    spec = settings.input
     title = f"{spec.kind}, {spec.rate / 1000:g} kHz, hop {1000 * spec.hop / spec.rate:.4g} ms"
-    if encoder.name != "ast":
-        return title
-    sections = f" by {encoder.section}" * (encoder.fold != "simple" and encoder.section > 1)
-    frames = f" of {encoder.frames}" * bool(encoder.frames)
-    return f"{title}, {encoder.fold} fold{frames}{sections}"
+    return ", ".join(filter(None, [title, settings.encoder.layout()]))
 
 
 def _image(path: Path, settings: Settings) -> np.ndarray:
-    """(frames, bins), with NaN for the canvas that the clip does not cover."""
-    import torch
+    """(frames, bins), with NaN for padding."""
+    from aac.frontends.extractor import Extractor
 
-    from aac.models.encoders import ast_reshaping
-
-    frames, encoder = spectrogram(path, settings), settings.encoder
-    if encoder.name != "ast":
-        return frames
-    blank = max(0, encoder.frames - len(frames))
-    padded = torch.from_numpy(np.pad(frames, [(0, blank), (0, 0)], constant_values=np.nan))
-    if encoder.fold == "simple":
-        return ast_reshaping.simple(padded).numpy()
-    return ast_reshaping.time_preserving(padded, encoder.section).numpy()
+    extract = Extractor(settings.features, settings.input)
+    return settings.encoder.picture(extract(extract.read(path))).numpy()
 
 
 def _clip(summary: Summary) -> Clip:

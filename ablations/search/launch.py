@@ -7,21 +7,23 @@ from pathlib import Path
 from aac.errors import InputError
 from aac.files import digest
 from aac.progress import bars, console
-from ablations.api.study import Study
-from ablations.execution.job import Job
-from ablations.execution.launch import supervise
+from ablations.execution.launch import supervise, try_devices, try_devices_before_download
 from ablations.execution.preflight import preflight
 from ablations.report.mlflow_sync import Connection
 from ablations.search import winners
 from ablations.search.findings import Findings
 from ablations.search.mlflow_runs import launch_of
 from ablations.search.trials import Trials
+from ablations.study.definition import Definition
 
 MAX_TRIALS = 10_000
 
 
-def search(study: Study, budget: int | None, minutes: float | None, per_arm: bool = False) -> Path:
+def search(
+    study: Definition, budget: int | None, minutes: float | None, per_arm: bool = False
+) -> Path:
     """Returns the file of a study that tests the winner, or each arm's winner, on fresh seeds."""
+    try_devices_before_download(study.options)
     budget = budget or (MAX_TRIALS if minutes else study.file.search.trials)
     if not per_arm:
         trials = Trials.of(study)
@@ -48,7 +50,8 @@ def _search(
     trials: Trials, budget: int, minutes: float | None, folder: Path, arm: str = ""
 ) -> Findings:
     store = trials.store
-    preflight(store.missing(trials.extremes()), trials.corpus, store)
+    try_devices(trials.study.options)
+    opened = preflight(store.missing(trials.extremes()), trials.corpus, store)
     store.create()
     store.reopen(store.missing([trials.last({})]))
     mlflow = Connection(trials.study.options.out, trials.title)
@@ -60,9 +63,7 @@ def _search(
     try:
         if finished() < budget:
             deadline = time.time() + 60 * minutes if minutes else None
-            job = Job(
-                study=trials.study, precision=trials.precision, trials=budget, deadline=deadline
-            )
+            job = trials.job(opened, budget, deadline)
             with bars() as progress:
                 bar = progress.add_task("trials", total=None if minutes else budget)
                 supervise(

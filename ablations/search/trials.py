@@ -1,7 +1,7 @@
 """A search's trials: TPE proposes settings, the store builds them, validation scores them."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,43 +14,62 @@ from aac.data.corpus import Corpus
 from aac.errors import InputError
 from aac.files import digest, read_json
 from aac.metrics import Scorer
-from ablations.analysis.scoring import history
-from ablations.api.study import Study
+from aac.settings import Changes, Settings
+from ablations.analysis.outcomes import history
 from ablations.execution import storage
-from ablations.execution.plan import auto_precision, check_lengths, exact
+from ablations.execution.devices import this_machine
+from ablations.execution.format1 import OldNames
+from ablations.execution.job import Job
+from ablations.execution.locating import planner_for
+from ablations.execution.plan import begun_in, check_lengths, exact
+from ablations.execution.repair import repair
 from ablations.execution.store import Store
-from ablations.execution.worker import DeviceLostError
-from ablations.stages.stage import FITTING_SPLITS, Stage, Stages
+from ablations.execution.worker import ProcessSpoiltError, Worker
+from ablations.stages.captions import CAPTIONS, Captions
+from ablations.stages.planner import Planner
+from ablations.stages.stage import FITTING_SPLITS, Stage
 from ablations.study.cells import resolve
-from ablations.study.changes import Changes
+from ablations.study.changes import refuse_unknown
+from ablations.study.definition import Definition
 from ablations.study.file import Range
 
 OBJECTIVE = "validation_cider_d"
 RANDOM_TRIALS = 6
 """Trials before TPE begins to model the scores."""
-Build = Callable[[Stage, Callable[[Any], None]], None]
+
+
+class Pruned(BaseException):
+    """Stops a trial's stage. Like an interrupt, it is not a failure of that stage."""
 
 
 @dataclass
 class Trials:
-    study: Study
+    study: Definition
     corpus: Corpus
     """Without its evaluation split."""
     store: Store
-    precision: str = ""
-    _current: list[Stage] = field(default_factory=list)
+    precision: str
+    current: list[Stage] = field(default_factory=list)
+    """The last stage of the trial that this process works on."""
 
     @classmethod
-    def of(cls, study: Study, precision: str = "") -> Self:
+    def of(cls, study: Definition) -> Self:
         if not set(study.file.search.ranges) - set(study.options.set):
             raise InputError(f"{study.name} has no ranges to search. Add a [search] table.")
-        corpus = study.corpus()
+        corpus, store = study.corpus(), Store(study.options.out)
         corpus = replace(corpus, splits={split: corpus.splits[split] for split in FITTING_SPLITS})
-        trials = cls(study, corpus, Store(study.options.out), precision)
-        trials.precision = precision or auto_precision(
-            study, lambda each: [replace(trials, precision=each).last({})]
-        )
+        begun = begun_in(store, lambda each: [cls(study, corpus, store, each).last({})])
+        trials = cls(study, corpus, store, begun or this_machine().precision(study.options))
+        refuse_unknown(trials.ranges, trials._extreme_settings())
+        repair(store, trials.extremes())
         return trials
+
+    def job(self, opened: dict[str, str], budget: int, deadline: float | None) -> Job:
+        """`deadline` is when it stops starting trials, in seconds since the epoch."""
+        search = {"name": self.name, "budget": budget, "deadline": deadline}
+        goals = self.extremes()
+        files = {path: value for goal in goals for path, value in goal.identity.files.items()}
+        return Job(self.study, self.corpus, self.precision, goals, files | opened, search)
 
     @property
     def ranges(self) -> dict[str, Range]:
@@ -65,7 +84,16 @@ class Trials:
     @cached_property
     def name(self) -> str:
         """The same for a larger budget, and another for other ranges, settings or data."""
-        return f"{self.title} {digest([self.ranges, [s.name for s in self.extremes()]])[:8]}"
+
+        def name_of(stages: list[Any]) -> str:
+            return f"{self.title} {digest([self.ranges, stages])[:8]}"
+
+        if self.store.has_format_1:
+            pairs = zip(self.extremes(), self._extreme_settings(), strict=True)
+            old = name_of([OldNames(self.corpus).of(*pair) for pair in pairs])
+            if old in storage.study_names(self.store):
+                return old
+        return name_of([stage.key for stage in self.extremes()])
 
     @cached_property
     def optuna(self) -> optuna.Study:
@@ -75,44 +103,49 @@ class Trials:
 
     def last(self, changes: Changes) -> Stage:
         """The stage that captions the validation split under these changes."""
-        settings = exact(resolve(self.study, changes), self.precision)
-        check_lengths(settings, self.corpus)
-        return self._stages.captions(settings, self.study.seeds[0], "validation")
+        return self._last(self._settings(changes))
 
     def extremes(self) -> list[Stage]:
         """The defaults, and each end of each range. Making them finds mistakes in the ranges."""
-        ends = [{name: end} for name, span in self.ranges.items() for end in _ends(span)]
-        return [self.last(changes) for changes in [{}, *ends]]
+        return list(map(self._last, self._extreme_settings()))
 
-    def remaining(self) -> list[Stage]:
-        """Any trial may come next, so the caches of all extremes are worth keeping."""
-        return [s for last in self._current + self.extremes() for s in last.lineage()]
-
-    def drain(self, build: Build, budget: int, deadline: float | None) -> None:
+    def drain(self, worker: Worker, budget: int, deadline: float | None) -> None:
         while deadline is None or time.time() < deadline:
             with self._next(budget) as trial:
                 if trial is None:
                     if not self.optuna.get_trials(False, (TrialState.RUNNING,)):
                         return
-                    time.sleep(1)  # to take over, should a peer die in its trial
+                    time.sleep(1)  # To take over, should a peer die in its trial.
                     continue
                 try:
-                    self._tell(trial, TrialState.COMPLETE, self._try(trial, build))
-                except optuna.TrialPruned:
+                    self._tell(trial, TrialState.COMPLETE, self._try(trial, worker))
+                except Pruned:
                     self._tell(trial, TrialState.PRUNED)
-                except (InputError, DeviceLostError) as error:
+                except (InputError, ProcessSpoiltError) as error:
                     trial.set_user_attr("error", str(error))
                     self._tell(trial, TrialState.FAIL)
-                    if isinstance(error, DeviceLostError):
+                    if isinstance(error, ProcessSpoiltError):
                         raise
+
+    def _settings(self, changes: Changes) -> Settings:
+        return exact(resolve(self.study, changes), self.precision)
+
+    def _extreme_settings(self) -> list[Settings]:
+        ends = [{name: end} for name, span in self.ranges.items() for end in _ends(span)]
+        return [self._settings(changes) for changes in [{}, *ends]]
+
+    def _last(self, settings: Settings) -> Stage:
+        settings.check()
+        check_lengths(settings, self.corpus)
+        return Captions.plan(self._planner, settings, self.study.seeds[0], "validation")
 
     def _tell(self, trial: Trial, state: TrialState, value: float | None = None) -> None:
         with self.store.lock(storage.LOCK):
             self.optuna.tell(trial, value, state)
 
     @cached_property
-    def _stages(self) -> Stages:
-        return Stages(self.corpus, self.study.options.cache_gb)
+    def _planner(self) -> Planner:
+        return planner_for(self.store, self.corpus, self.study.options.cache_gb)
 
     @contextmanager
     def _next(self, budget: int) -> Iterator[Trial | None]:
@@ -137,9 +170,10 @@ class Trials:
                         _suggest(trial, name, span)
             yield trial
 
-    def _try(self, trial: Trial, build: Build) -> float:
+    def _try(self, trial: Trial, worker: Worker) -> float:
         last = self.last(trial.params)
-        self._current = [last]
+        self.current = [last]
+        repair(self.store, [last])
         reported = set(self.optuna.get_trials(False)[trial.number].intermediate_values)
 
         def report(_: Any = None, may_prune: bool = True) -> None:
@@ -149,22 +183,43 @@ class Trials:
                     trial.report(row[OBJECTIVE], row["epoch"])
                     reported.add(row["epoch"])
                 if rows and may_prune and trial.should_prune():
-                    raise optuna.TrialPruned
+                    raise Pruned
 
         while missing := self.store.missing([last]):
             stage = missing[0]
             with self.store.lock(stage.name):
                 if not self.store.done(stage):
-                    build(stage, report)
+                    self._build(stage, worker, report)
                 if error := self.store.error(stage):
                     raise InputError(error)
         report(may_prune=False)
-        captions = [caption for caption, _ in read_json(self.store.path(last) / "captions.json")]
+        captions = [caption for caption, _ in read_json(self.store.path(last) / CAPTIONS)]
         scorer = Scorer([clip.captions for clip in self.corpus.splits["validation"]])
         return scorer.score(captions, ["cider_d"])["cider_d"].corpus
 
+    def _build(self, stage: Stage, worker: Worker, report: Any) -> None:
+        ours = not self.store.draft(stage).exists()
+        try:
+            worker.build(stage, report)
+        except Pruned:
+            if ours:  # Otherwise an interrupted study may be waiting to resume it.
+                self.store.discard(self.store.draft(stage))
+            raise
+
     def _lock(self, number: int) -> str:
         return f"trial-{digest(self.name)}-{number}"
+
+
+def work_on(job: Job, worker: Worker) -> None:
+    """Run trials of the launcher's search until its budget is spent."""
+    trials = Trials(job.study, job.corpus, worker.store, job.precision)
+    trials.name = job.search["name"]
+
+    def remaining() -> list[Stage]:
+        """Any trial may come next, so the caches of all extremes are worth keeping."""
+        return [stage for last in trials.current + job.goals for stage in last.lineage()]
+
+    trials.drain(replace(worker, remaining=remaining), job.search["budget"], job.search["deadline"])
 
 
 def _ends(span: Range) -> list[Any]:

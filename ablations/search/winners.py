@@ -10,12 +10,12 @@ import tomli_w
 
 from aac.errors import InputError
 from aac.files import replacing
-from ablations.api.study import Study
+from aac.settings import Changes
 from ablations.study.cells import chosen
-from ablations.study.changes import Changes
+from ablations.study.definition import Definition
 
 
-def arm_studies(study: Study) -> dict[str, Study]:
+def arm_studies(study: Definition) -> dict[str, Definition]:
     """For each arm, the study with that arm's settings fixed. All of them have the same ranges."""
     file, options = study.file, study.options
     if len(file.arms) < 2:
@@ -35,7 +35,7 @@ def arm_studies(study: Study) -> dict[str, Study]:
     return studies
 
 
-def rematch(study: Study, winner: Changes) -> dict[str, Any]:
+def rematch(study: Definition, winner: Changes) -> dict[str, Any]:
     return _on_fresh_seeds(study) | {
         "question": "Do the settings that the search found beat the defaults?",
         "baseline": "defaults",
@@ -43,7 +43,7 @@ def rematch(study: Study, winner: Changes) -> dict[str, Any]:
     }
 
 
-def tuned(study: Study, winners: dict[str, Changes]) -> dict[str, Any]:
+def tuned(study: Definition, winners: dict[str, Changes]) -> dict[str, Any]:
     """The study's own question and comparisons, with each arm at its best settings."""
     others = {"base", "arms", "across", "search", "presets"}
     kept = study.file.model_dump(mode="json", exclude=others, exclude_defaults=True)
@@ -57,9 +57,9 @@ def write(path: Path, table: dict[str, Any]) -> Path:
     return path
 
 
-def _on_fresh_seeds(study: Study) -> dict[str, Any]:
+def _on_fresh_seeds(study: Definition) -> dict[str, Any]:
     return {"metric": study.file.metric, "first_seed": study.seeds[0] + 1, "base": chosen(study)}
 
 
-def _arms(study: Study) -> dict[str, Changes]:
+def _arms(study: Definition) -> dict[str, Changes]:
     return study.file.arms

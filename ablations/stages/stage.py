@@ -1,148 +1,114 @@
-"""The stages that lead to a cell's captions, each named by a hash of all that it reads."""
+"""A stage: one step towards a cell's scores, named by a hash of all that it reads."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from functools import cache
-from typing import Any, Literal
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from aac import catalog
 from aac.data.corpus import Corpus
-from aac.files import digest
-from aac.settings import Settings
+from aac.parts.identity import Identity
+from aac.parts.sections import Unfrozen
+from aac.settings import Changes, Settings
 
-VERSIONS = {
-    "features": 1,
-    "activations": 1,
-    "words": 1,
-    "pretrain": 1,
-    "train": 1,
-    "finetune": 1,
-    "captions": 1,
-}
-"""Raise a kind's number when a change of code changes its results."""
-CACHES = ("features", "activations")
-"""Kinds that can be deleted without losing a result."""
-TRAINED = ("pretrain", "train", "finetune")
+if TYPE_CHECKING:
+    import torch
+
 FITTING_SPLITS = ("development", "validation")
+WEIGHTS, DESCRIPTION, CHECKPOINT = "weights.safetensors", "model.json", "checkpoint.safetensors"
+Record = dict[str, Any]
 
-Unfrozen = int | Literal["all"]
+
+@dataclass(frozen=True)
+class Context:
+    """What a stage is built with."""
+
+    root: Path
+    """Holds a folder for each finished stage."""
+    draft: Path
+    """The folder to fill."""
+    corpus: Corpus
+    device: "torch.device"
+    text: list[str]
+    """The captions behind the vocabulary. A sample of a corpus keeps those of the whole."""
+    watch: Callable[[float, list[Record]], None] = lambda *_: None
+    """Is told the share of the stage that is done, and the epochs that are safely on disk."""
+    cache_room: Callable[[], float] = lambda: math.inf
+
+    @property
+    def longest(self) -> float:
+        """The seconds of the longest training clip."""
+        return max(clip.seconds for clip in self.corpus.splits["development"])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Cost:
+    once: float
+    """Seconds, as are the next two."""
+    epoch: float = 0
+    uncached_epoch: float = 0
+    """What an epoch takes in addition when the frozen blocks' output is not cached."""
+    bytes: float = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Stage:
-    kind: str
+    """Plain data, so that workers get the very stages that the launcher planned."""
+
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise this when a release changes the results of this kind of stage."""
+    outputs: ClassVar[tuple[str, ...]] = ()
+    """The files that it leaves in its folder."""
+    is_cache: ClassVar[bool] = False
+    """Whether it can be deleted without losing a result."""
+
+    key: str
     name: str
-    settings: Settings
-    seed: int
+    """Its folder. This is the key, unless an earlier release stored it under another name."""
+    label: str
+    values: Changes
+    """The settings that it reads. It is built with these alone, so its key cannot miss one."""
+    identity: Identity
     parents: dict[str, "Stage"] = field(default_factory=dict)
     """By role: a split's features, `words`, `encoder`, `model` or `activations`."""
+    seed: int = 0
     split: str = ""
+    phase: str = ""
+    """The section that describes its training. Empty if it trains no network."""
+    epochs: int = 0
+    lr: float = 0.0
     unfrozen: Unfrozen = 0
-    """How many of the encoder's last blocks train in it, or lie after it."""
+    """How many of the encoder's last blocks train in it, or come after it."""
 
-    @property
-    def epochs(self) -> int:
-        return getattr(self.settings, self.kind).epochs if self.kind in TRAINED else 0
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(self.values)
 
-    @property
-    def label(self) -> str:
-        if self.kind == "features":
-            return f"features {self.settings.features.kind} {self.split}"
-        encoder = [] if self.kind == "words" else [self.settings.encoder.name]
-        blocks = [f"({self.unfrozen} unfrozen)"] if self.kind in ("finetune", "activations") else []
-        seed = [] if self.kind == "activations" else [f"seed {self.seed}"]
-        return " ".join([self.kind, *encoder, *blocks, *seed])
+    def build(self, context: Context) -> Record:
+        """Fill the draft, and return what its record should say."""
+        raise NotImplementedError
+
+    def cost(self, stopwatch: Any) -> Cost:
+        """What building it would take, from its real code on a few clips."""
+        raise NotImplementedError
+
+    def folder_of(self, role: str, context: Context) -> Path:
+        return context.root / self.parents[role].name
 
     def lineage(self) -> Iterator["Stage"]:
         """The trained stages behind this one, first to last, and itself if it is one."""
         if parent := self.parents.get("model") or self.parents.get("encoder"):
             yield from parent.lineage()
-        if self.kind in TRAINED:
+        if self.phase:
             yield self
 
+    def ancestry(self) -> list["Stage"]:
+        """All stages that it is made from and itself, parents first."""
+        before = (stage for parent in self.parents.values() for stage in parent.ancestry())
+        return list(dict.fromkeys([*before, self]))
 
-class Stages:
-    """Makes stages for one corpus. Equal stages are one object."""
-
-    def __init__(self, corpus: Corpus, cache_gb: float = 0) -> None:
-        self._cache_gb = float(cache_gb)
-        splits = corpus.splits.items()
-        self._audio = {split: digest([clip.digest for clip in clips]) for split, clips in splits}
-        self._text = {split: digest([clip.captions for clip in clips]) for split, clips in splits}
-        self._made: dict[str, Stage] = {}
-        self._encoder = cache(_encoder_identity)
-
-    def captions(self, settings: Settings, seed: int, split: str = "evaluation") -> Stage:
-        parents = {"model": self._model(settings, seed), split: self._features(settings, split)}
-        reads = [settings.beam.model_dump(), self._text[split]]
-        return self._stage("captions", reads, settings, seed, parents, split=split)
-
-    def _features(self, settings: Settings, split: str) -> Stage:
-        spec, code = catalog.front_end_of(settings), catalog.code_identity(settings.features.kind)
-        reads = [asdict(spec), code, self._audio[split]]
-        return self._stage("features", reads, settings, 0, {}, split=split)
-
-    def _words(self, settings: Settings, seed: int) -> Stage:
-        reads = [settings.words.model_dump(), settings.decoder.dim, self._text["development"], seed]
-        return self._stage("words", reads, settings, seed, {})
-
-    def _model(self, settings: Settings, seed: int) -> Stage:
-        audio = {split: self._features(settings, split) for split in FITTING_SPLITS}
-        common = settings.model_dump(include={"augment", "train", "precision"})
-        common |= {"encoder": self._encoder(settings), "seed": seed}
-        common |= {split: self._text[split] for split in FITTING_SPLITS}
-
-        def fitted(kind: str, reads: Any, parents: dict[str, Stage], unfrozen: Unfrozen) -> Stage:
-            return self._stage(kind, reads, settings, seed, audio | parents, unfrozen=unfrozen)
-
-        def cached(source: dict[str, Stage], unfrozen: Unfrozen) -> dict[str, Stage]:
-            if unfrozen == "all":
-                return {}
-            # With the budget, or a cache cut short by a small one would stand for ever.
-            reads = [common["encoder"], settings.precision, unfrozen, self._cache_gb]
-            return {"activations": fitted("activations", reads, source, unfrozen)}
-
-        source: dict[str, Stage] = {}
-        if settings.encoder.weights == "keywords":
-            source = {"encoder": fitted("pretrain", [_for_tagging(common, settings)], {}, "all")}
-        scratch = settings.encoder.weights == "none"
-        unfrozen: Unfrozen = "all" if scratch else 0
-        words = {"words": self._words(settings, seed)} if settings.words.epochs else {}
-        parents = source | words | cached(source, unfrozen)
-        first = fitted("train", [common, settings.decoder.model_dump()], parents, unfrozen)
-        if not settings.finetune.epochs:
-            return first
-        blocks = settings.finetune.blocks
-        parents = {"model": first} | cached({"model": first} if scratch else source, blocks)
-        return fitted("finetune", settings.finetune.model_dump(), parents, blocks)
-
-    def _stage(
-        self,
-        kind: str,
-        reads: Any,
-        settings: Settings,
-        seed: int,
-        parents: dict[str, Stage],
-        **details: Any,
-    ) -> Stage:
-        # The cache of activations changes no result, so it is in no key.
-        inputs = {role: parent.name for role, parent in parents.items() if role != "activations"}
-        name = f"{kind}-{digest([VERSIONS[kind], reads, inputs])}"
-        return self._made.setdefault(name, Stage(kind, name, settings, seed, parents, **details))
-
-
-def _encoder_identity(settings: Settings) -> dict[str, Any]:
-    return settings.encoder.model_dump() | {
-        "weights": catalog.weights_identity(settings),
-        "code": catalog.code_identity(settings.encoder.name),
-    }
-
-
-def _for_tagging(common: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    """What pre-training reads, so that arms which differ only in captioning share it."""
-    loop = {"lr_decay", "weight_decay", "clip_norm", "swa_epochs"}
-    return common | {
-        "pretrain": settings.pretrain.model_dump(),
-        "train": settings.train.model_dump(include=loop),
-        "augment": settings.augment.model_dump(exclude={"mixup"}),
-    }
+    def all_inputs(self) -> Record:
+        """What its key and the keys of its ancestors were made from."""
+        return {k: v for stage in self.ancestry() for k, v in stage.identity.inputs.items()}

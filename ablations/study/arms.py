@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Literal
 
 from aac.errors import InputError
-from ablations.study.changes import Changes
+from aac.settings import Changes
 
 Design = Literal["add-one", "leave-one-out"]
 

@@ -1,15 +1,17 @@
 """A study's grid: every arm, at every value of `across`, with every seed."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from aac import catalog
 from aac.errors import InputError, unknown
 from aac.metrics import EXTRAS, METRICS
-from aac.settings import Settings
-from ablations.study.changes import Changes, apply
+from aac.metrics.registry import with_needs
+from aac.parts.encoder import RANDOM
+from aac.settings import Changes, Settings
+from ablations.study.changes import refuse_unknown
 from ablations.study.definition import Definition
 
 MAX_CELLS = 10_000
@@ -23,8 +25,13 @@ class Cell:
     settings: Settings
 
     @property
+    def place(self) -> str:
+        """Its label without the seed."""
+        return " ".join([*map(str, self.across.values()), self.arm])
+
+    @property
     def label(self) -> str:
-        return " ".join([*map(str, self.across.values()), self.arm, f"seed {self.seed}"])
+        return f"{self.place} seed {self.seed}"
 
 
 def chosen(study: Definition) -> Changes:
@@ -35,26 +42,14 @@ def chosen(study: Definition) -> Changes:
 def resolve(study: Definition, changes: Changes) -> Settings:
     """Defaults, the preset, what is chosen for the whole study, and then these changes."""
     preset, ours = study.preset, chosen(study) | _beside(study.folder, changes)
-    settings = apply(preset.base | ours)
-    if settings.encoder.weights in catalog.RANDOM:
-        settings = apply(preset.base | preset.untrained | ours)
-    catalog.validate(settings)
+    settings = Settings(ours, preset.base)
+    if settings.encoder.weights in RANDOM:
+        settings = Settings(ours, preset.base | preset.untrained)
     return settings
-
-
-def _beside(folder: Path, changes: Changes) -> Changes:
-    """Make a checkpoint's path absolute, if it lies in this folder."""
-    weights = changes.get("encoder.weights")
-    if isinstance(weights, str) and Path(weights).suffix and (folder / weights).is_file():
-        return changes | {"encoder.weights": str(folder / weights)}
-    return changes
 
 
 def grid(study: Definition) -> list[Cell]:
     file, given = study.file, study.options.set
-    for name in (file.metric, *study.preset.metrics, *study.options.metrics):
-        if name not in (*METRICS, *EXTRAS):
-            raise unknown("metric", name, (*METRICS, *EXTRAS))
     across = {key: [given[key]] if key in given else values for key, values in file.across.items()}
     count = math.prod(map(len, across.values())) * len(file.arms) * len(study.seeds)
     if count > MAX_CELLS:
@@ -66,4 +61,59 @@ def grid(study: Definition) -> list[Cell]:
         place = dict(zip(across, values, strict=True))
         settings = resolve(study, place | changes)
         cells += [Cell(arm, place, seed, settings) for seed in study.seeds]
+    _check(study, cells[:: len(study.seeds)])
     return cells
+
+
+def overrides(study: Definition, cells: list[Cell]) -> Changes:
+    """The `--set` values that are in effect in some cell."""
+    given, places = chosen(study), [cell.settings for cell in cells if cell.seed == cells[0].seed]
+    return {
+        name: value
+        for name, value in study.options.set.items()
+        if any(name in each.flat() and each.given[name] == given[name] for each in places)
+    }
+
+
+def without_effect(study: Definition, cells: list[Cell]) -> Iterator[str]:
+    """A warning for each value that the user gave and that changes nothing."""
+    effective = overrides(study, cells)
+    read = {name for settings in {cell.settings for cell in cells} for name in settings.flat()}
+    for name in study.options.set.keys() & read - effective.keys():
+        yield f"--set {name} has no effect, because the arms set it themselves."
+    for name in sorted(_named(study) - read):
+        if not name.endswith(".kind"):
+            yield f"{name} has no effect, because no part that this study uses reads it."
+
+
+def _named(study: Definition) -> set[str]:
+    file = study.file
+    return set().union(file.base, file.across, study.options.set, *file.arms.values())
+
+
+def _check(study: Definition, places: list[Cell]) -> None:
+    every = [cell.settings for cell in places]
+    refuse_unknown(sorted(_named(study)), every)
+    known = dict.fromkeys([*METRICS, *EXTRAS, *(name for each in every for name in each.metrics)])
+    for name in (study.file.metric, *study.preset.metrics, *study.options.metrics):
+        if name not in known:
+            raise unknown("metric", name, known)
+    seen: dict[tuple[str, Settings], Cell] = {}
+    for cell in places:
+        cell.settings.check()
+        with_needs(cell.settings.metrics)
+        twin = seen.setdefault((repr(cell.across), cell.settings), cell)
+        ours, theirs, read = cell.settings.given, twin.settings.given, cell.settings.flat()
+        if idle := sorted(n for n in (ours | theirs).keys() - read if ours.get(n) != theirs.get(n)):
+            raise InputError(
+                f"The arms {twin.place!r} and {cell.place!r} would give the same results. They "
+                f"differ only in {', '.join(idle)}, which none of their parts reads."
+            )
+
+
+def _beside(folder: Path, changes: Changes) -> Changes:
+    """Make a checkpoint's path absolute, if it lies in this folder."""
+    weights = changes.get("encoder.weights")
+    if isinstance(weights, str) and Path(weights).suffix and (folder / weights).is_file():
+        return changes | {"encoder.weights": str(folder / weights)}
+    return changes

@@ -1,38 +1,38 @@
 """Changes to settings, written with dotted names such as `train.epochs`."""
 
-from collections.abc import Iterable, Mapping
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic.fields import FieldInfo
+from pydantic import TypeAdapter, ValidationError
 
 from aac.errors import InputError, unknown
-from aac.settings import Settings
+from aac.settings import TABLES, Changes, Settings, built_in_slots
 
-Changes = dict[str, Any]
-
-
-def _fields(model: type[BaseModel], prefix: str = "") -> dict[str, FieldInfo]:
-    fields: dict[str, FieldInfo] = {}
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            fields |= _fields(type(field.default), f"{prefix}{name}.")
-        else:
-            fields[prefix + name] = field
-    return fields
+RANGES = {"log", "uniform", "integer", "choice"}
+"""The keys of a search's range, which is a table that stands for one value."""
 
 
-FIELDS = _fields(Settings)
+@cache
+def built_in_types() -> dict[str, Any]:
+    """The type of each setting of the built-in parts."""
+    return {
+        slot.dotted(name): field.annotation
+        for slot in built_in_slots()
+        for name, field in type(slot.section).model_fields.items()
+    }
 
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Changes:
-    """Nested tables as dotted names, each of which must be a setting."""
+    """Nested tables as dotted names. Whether a part has such a setting is checked later."""
     flat: Changes = {}
     for key, value in table.items():
         name = prefix + key
-        if name not in FIELDS and not isinstance(value, dict):
-            raise unknown("setting", name, FIELDS)
-        found = {name: value} if name in FIELDS else flatten(value, f"{name}.")
+        nested = isinstance(value, dict) and not _is_range(value) and name not in built_in_types()
+        found = flatten(value, f"{name}.") if nested else {name: value}
         if twice := flat.keys() & found.keys():
             raise InputError(f"{twice.pop()} is set twice in one table.")
         flat |= found
@@ -40,40 +40,44 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Changes:
 
 
 def parse(assignments: Iterable[str]) -> Changes:
-    """`KEY=VALUE` texts, each value read as its setting's type."""
+    """`KEY=VALUE` texts. A value is read as its setting's type, or else as in TOML."""
     changes: Changes = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"Expected KEY=VALUE, such as train.epochs=2, but got {name!r}.")
-        if name not in FIELDS:
-            raise unknown("setting", name, FIELDS)
-        kind: Any = FIELDS[name].annotation
-        try:
-            changes[name] = TypeAdapter(kind).validate_python(text.strip("\"'"))
-        except ValidationError as error:
-            raise InputError(explain(error, name)) from None
+        changes[name] = _typed(name, text)
     return changes
 
 
-def apply(changes: Changes) -> Settings:
-    """The defaults with these changes."""
-    nested: dict[str, Any] = {}
-    for name, value in changes.items():
-        section, _, key = name.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[key] = value
-    try:
-        return Settings.model_validate(nested)
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
+def refuse_unknown(names: Iterable[str], chosen: Collection[Settings]) -> None:
+    """Each name must be a setting of a built-in part, or of a part that is chosen somewhere."""
+    known = dict.fromkeys([*built_in_types(), *sorted({n for s in chosen for n in s.declared})])
+    for name in (name for name in names if name not in known):
+        section, _, setting = name.rpartition(".")
+        if section in TABLES:
+            raise InputError(f'{name} must be a table, as in {name} = {{ kind = "module:name" }}.')
+        if not (own := [n.rpartition(".")[2] for n in known if n.rpartition(".")[0] == section]):
+            raise unknown("setting", name, known)
+        if not section:
+            own = list(dict.fromkeys(each.partition(".")[0] for each in known))
+        close = get_close_matches(setting, own, n=1, cutoff=0.75)
+        hint = f" Did you mean {f'{section}.{close[0]}'.lstrip('.')!r}?" if close else ""
+        has = f"{section} has" if section else "The sections are"
+        raise InputError(f"Unknown setting {name!r}.{hint} {has}: {', '.join(own)}.")
 
 
-def explain(error: ValidationError, name: str = "") -> str:
-    """pydantic's first complaint, in one line."""
-    problem = error.errors()[0]
-    name = name or ".".join(str(part) for part in problem["loc"][:2])
-    if problem["type"] == "missing":
-        return f"{name} is missing."
-    if problem["type"] == "value_error":
-        return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
-    return f"{name} = {problem['input']!r}: {problem['msg']}."
+def _typed(name: str, text: str) -> Any:
+    with suppress(KeyError, ValidationError):
+        return TypeAdapter(built_in_types()[name]).validate_python(text.strip("\"'"))
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    return text
+
+
+def _is_range(table: dict[str, Any]) -> bool:
+    return bool(table) and table.keys() <= RANGES and all(map(_is_list, table.values()))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list)

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
-from aac.errors import InputError, unknown
+from aac.errors import InputError, explain, unknown
 from aac.metrics import EXTRAS, METRICS
-from ablations.study.changes import explain
 from ablations.study.file import Frozen, Preset, StudyFile, read
 from ablations.study.options import Options
 from studies import FOLDER, PRESETS, STUDIES

@@ -14,10 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from aac.errors import InputError, unknown
+from aac.errors import InputError, explain, unknown
 from aac.metrics import METRICS
+from aac.settings import Changes
 from ablations.study.arms import Design, generate
-from ablations.study.changes import Changes, explain, flatten
+from ablations.study.changes import flatten
 from studies import PRESETS
 
 MAX_SEEDS = 1000

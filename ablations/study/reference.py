@@ -1,34 +1,51 @@
-"""Writes docs/settings.md from the schema: `python -m ablations.study.reference`."""
+"""Writes docs/settings.md from the parts: `python -m ablations.study.reference`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
 
 from pydantic.fields import FieldInfo
 
-from ablations.study.changes import FIELDS
+from aac.settings import Slot, built_in_slots
 from ablations.study.file import Preset, read
 from studies import PRESETS
 
 INTRODUCTION = """# Settings
 
-Generated from `aac/settings.py` and `studies/presets/` by `make docs`.
+`make docs` writes this page from the built-in parts and the presets.
 
-Any setting can stand in a study file or after `--set`. The defaults are the `paper` preset; the
-other presets' columns show what they change. A value marked * applies only to encoders with the
-weights `keywords` or `none`, as published weights keep their own size and input."""
+Any setting can stand in a study file or after `--set`. The defaults are the `paper` preset, and the
+columns `fast` and `small` show what those presets change. A value marked * applies only to encoders
+with the weights `keywords` or `none`, because published weights keep their own size and input.
+
+A setting that only some parts have names them first. It has no effect on other parts.
+[Your own parts](extending.md) add their own settings, and the tables `losses`, `augmentations` and
+`metrics`. For more stages after `finetune`, give `phases.NAME` the same three settings. They run
+in the order of their names."""
 
 
 def page() -> Iterator[str]:
     presets = [read(PRESETS[name], Preset) for name in ("fast", "small")]
+    sections: dict[str, dict[str, list[Slot]]] = defaultdict(lambda: defaultdict(list))
+    for slot in built_in_slots():
+        for setting in type(slot.section).model_fields:
+            sections[slot.prefix or setting][setting].append(slot)
     yield INTRODUCTION
-    for section, names in groupby(FIELDS, lambda name: name.partition(".")[0]):
+    for section, settings in sections.items():
         yield f"\n## {section}\n\n| Setting | Default | `fast` | `small` | Meaning |"
         yield "|---|---|---|---|---|"
-        for name in names:
+        for setting, slots in settings.items():
+            name, field = slots[0].dotted(setting), type(slots[0].section).model_fields[setting]
             changed = " | ".join(_change(preset, name) for preset in presets)
-            field = FIELDS[name]
-            yield f"| `{name}` | {_code(field.default)} | {changed} | {_meaning(field)} |"
+            meaning = _only(slots) + _meaning(field)
+            yield f"| `{name}` | {_code(field.default)} | {changed} | {meaning} |"
+
+
+def _only(slots: list[Slot]) -> str:
+    kind = slots[0].kind
+    if not kind or len(slots) == len(kind.built_in):
+        return ""
+    return ", ".join(f"`{slot.name}`" for slot in slots) + ": "
 
 
 def _change(preset: Preset, name: str) -> str:

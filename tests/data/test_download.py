@@ -145,14 +145,14 @@ def test_offline_the_error_says_what_to_put_where_and_that_works(get, server, ta
 
 
 def test_official_panns_weights_are_fetched_by_name_and_missing_ones_are_named(server, monkeypatch):
-    from aac import catalog
-    from aac.models import encoders
+    from aac.models.encoders.parts import Cnn10, OnZenodo
+    from aac.models.network import build_encoder
     from aac.settings import Settings
 
     monkeypatch.setattr("aac.models.encoders.panns_weights.RECORD", f"{server.url}/")
     with pytest.raises(InputError, match=r"Cnn10_mAP%3D0\.380\.pth .* save it as .*mAP=0\.380"):
-        encoders.build(Settings())
+        build_encoder(Settings())
     server.files["Cnn10_mAP%3D0.380.pth"] = b"weights"
-    published = catalog.Published("Cnn10_mAP=0.380.pth", hashlib.md5(b"weights").hexdigest())
-    monkeypatch.setitem(catalog.ENCODERS["cnn10"].weights, "audioset", published)
-    assert encoders.weights_file(Settings()).read_bytes() == b"weights"
+    published = OnZenodo("Cnn10_mAP=0.380.pth", hashlib.md5(b"weights").hexdigest())
+    monkeypatch.setitem(Cnn10.published, "audioset", published)
+    assert Settings().encoder.weights_file().read_bytes() == b"weights"

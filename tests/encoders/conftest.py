@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from aac.settings import Settings
+from ablations.study.changes import flatten
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +12,7 @@ def choose():
 
     def settings(name, weights="none", kind="mel", hop_ms=0.0, **encoder):
         encoder = {"name": name, "weights": weights, **encoder}
-        return Settings(encoder=encoder, features={"kind": kind, "hop_ms": hop_ms})
+        return Settings(flatten({"encoder": encoder, "features": {"kind": kind, "hop_ms": hop_ms}}))
 
     return settings
 

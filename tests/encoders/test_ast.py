@@ -3,10 +3,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aac import catalog, frontends
 from aac.errors import InputError
-from aac.models import encoders
+from aac.frontends.extractor import Extractor
 from aac.models.encoders import ast_reshaping
+from aac.models.network import build_encoder
 
 NUMBERED = torch.tensor([[10 * frame + band for band in (1, 2)] for frame in range(1, 9)])
 
@@ -35,9 +35,9 @@ def test_a_fold_keeps_each_frame_once(frames, section):
 @pytest.mark.parametrize("seconds", [30.0, 30.72])
 def test_every_frame_of_a_long_clip_reaches_a_patch(choose, fold, canvas, seconds):
     settings = choose("ast", width=0.02, depth=1, fold=fold, frames=canvas)
-    assert catalog.max_seconds(settings) >= seconds
-    clip = frontends.build(catalog.front_end_of(settings))(torch.randn(int(seconds * 16000)))
-    (tokens,) = encoders.build(settings)([clip.requires_grad_()], stop=1)
+    assert settings.max_seconds >= seconds
+    clip = Extractor(settings.features, settings.input)(torch.randn(int(seconds * 16000)))
+    (tokens,) = build_encoder(settings)([clip.requires_grad_()], stop=1)
     tokens.square().sum().backward()
     assert clip.grad.any(dim=1).all()
 
@@ -50,15 +50,15 @@ def test_every_frame_of_a_long_clip_reaches_a_patch(choose, fold, canvas, second
     ],
 )
 def test_patches_of_padding_alone_are_left_out(choose, fold, patches):
-    encoder = encoders.build(choose("ast", width=0.02, depth=1, fold=fold))
+    encoder = build_encoder(choose("ast", width=0.02, depth=1, fold=fold))
     assert len(encoder([torch.zeros(200, 64)])[0]) == patches
 
 
 def test_a_clip_past_the_canvas_is_refused_and_not_cut(choose):
     with pytest.raises(InputError, match="2049 frames"):
-        encoders.build(choose("ast", width=0.02, depth=1))([torch.zeros(2049, 64)])
+        build_encoder(choose("ast", width=0.02, depth=1))([torch.zeros(2049, 64)])
 
 
 def test_without_a_canvas_a_clip_may_outrun_the_published_positions(choose):
-    encoder = encoders.build(choose("ast", width=0.02, depth=1, frames=0))
+    encoder = build_encoder(choose("ast", width=0.02, depth=1, frames=0))
     assert len(encoder([torch.zeros(2 * 1506, 64)])[0]) == 12 * 150

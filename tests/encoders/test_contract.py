@@ -6,12 +6,13 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
-from aac import catalog, frontends
-from aac.models import encoders
+from aac.frontends.extractor import Extractor
+from aac.models.network import build_encoder
+from aac.parts.registry import ENCODERS
 
 NARROW = {"width": 0.125, "depth": 0}
 CASES = {
-    **{name: (name, NARROW) for name in catalog.ENCODERS},
+    **{name: (name, NARROW) for name in ENCODERS if not name.endswith("/")},
     "ast-simple": ("ast", {"width": 0.125, "depth": 2, "fold": "simple"}),
     "ast-no-canvas": ("ast", {"width": 0.125, "depth": 2, "frames": 0, "section": 3}),
     "vgg16-shallow": ("vgg16", {"width": 0.125, "depth": 2}),
@@ -25,20 +26,20 @@ def case(request, choose):
     """An encoder that has taken a step in training, so that no norm is in its blank state."""
     name, options = CASES[request.param]
     settings = choose(name, **options)
-    catalog.validate(settings)
+    settings.check()
     torch.manual_seed(0)
-    encoder = encoders.build(settings)
+    encoder = build_encoder(settings)
     train_step(encoder, clips_for(settings))
     return settings, encoder.eval()
 
 
 def clips_for(settings):
     """Two clips of one length, a longer one, 0.2 s, five samples and silence."""
-    spec = catalog.front_end_of(settings)
+    spec = settings.input
     noise = torch.Generator().manual_seed(0)
     lengths = [spec.rate // 2, spec.rate // 2, spec.rate * 5 // 6, spec.rate // 5, 5]
     waveforms = [torch.randn(length, generator=noise) / 3**n for n, length in enumerate(lengths)]
-    front_end = frontends.build(spec)
+    front_end = Extractor(settings.features, spec)
     return [front_end(waveform) for waveform in [*waveforms, torch.zeros(spec.rate // 2)]]
 
 
@@ -49,11 +50,11 @@ def train_step(encoder, clips):
     optimizer.step()
 
 
-@pytest.mark.parametrize("kind", catalog.FRONT_ENDS)
+@pytest.mark.parametrize("kind", ["mel", "cqt", "gammatone"])
 @torch.no_grad()
 def test_each_clip_gives_finite_frames_whatever_its_batch_mates(case, kind):
     settings, encoder = case
-    clips = clips_for(settings.model_copy(update={"features": type(settings.features)(kind=kind)}))
+    clips = clips_for(settings.changed({"features.kind": kind}))
     together = encoder(clips)
     for clip, output in zip(clips, together, strict=True):
         assert output.ndim == 2 and len(output) > 0 and output.shape[1] == encoder.channels
@@ -62,10 +63,10 @@ def test_each_clip_gives_finite_frames_whatever_its_batch_mates(case, kind):
     assert not torch.equal(together[0], together[1])
 
 
-def test_the_catalogue_knows_the_number_of_blocks(case):
+def test_the_part_knows_the_number_of_blocks(case):
     settings, encoder = case
     assert len(encoder.blocks) > 1
-    assert catalog.blocks_of(settings) in (len(encoder.blocks), None)
+    assert settings.encoder.blocks() in (len(encoder.blocks), None)
 
 
 @torch.no_grad()
@@ -98,7 +99,7 @@ def test_only_unfrozen_blocks_move(case, half):
 def test_stored_weights_restore_the_encoder(case):
     settings, encoder = case
     stored = save({name: value.contiguous() for name, value in encoder.state_dict().items()})
-    bare = encoders.build(settings, weights=False).eval()
+    bare = build_encoder(settings, weights=False).eval()
     bare.load_state_dict(load(stored))
     clips = clips_for(settings)[:1]
     torch.testing.assert_close(bare(clips), encoder(clips))
@@ -106,7 +107,7 @@ def test_stored_weights_restore_the_encoder(case):
 
 def test_what_was_folded_for_validation_is_not_used_after_more_training(case):
     settings, encoder = case[0], copy.deepcopy(case[1])
-    clips, fresh = clips_for(settings)[:3], encoders.build(settings).eval()
+    clips, fresh = clips_for(settings)[:3], build_encoder(settings).eval()
     with torch.no_grad():
         before = encoder(clips)
     train_step(encoder.train(), clips)

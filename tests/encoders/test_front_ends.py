@@ -12,10 +12,14 @@ from nnAudio.features import CQT1992v2
 from scipy.io import wavfile
 from torchaudio.compliance import kaldi
 
-from aac import frontends
-from aac.catalog import FRONT_ENDS, IMAGE, KALDI, PANNS, WHISPER
 from aac.errors import InputError
+from aac.frontends.extractor import Extractor
+from aac.models.encoders.parts import IMAGE, KALDI, WHISPER
+from aac.parts import Input
+from aac.settings import Settings
 
+PANNS = Input()
+FRONT_ENDS = ("mel", "cqt", "gammatone")
 SPECS = {"panns": PANNS, "image": IMAGE, "kaldi": KALDI, "whisper": WHISPER}
 
 
@@ -26,8 +30,12 @@ def sound(rate, seconds=1.0):
     return (sweep + np.random.default_rng(0).normal(0, 0.003, len(time))).astype(np.float32)
 
 
+def build(spec):
+    return Extractor(Settings({"features.kind": spec.kind}).features, spec)
+
+
 def ours(spec, waveform, **changes):
-    return frontends.build(replace(spec, **changes))(torch.as_tensor(waveform)).numpy()
+    return build(replace(spec, **changes))(torch.as_tensor(waveform)).numpy()
 
 
 def test_the_panns_mel_matches_the_authors_front_end(shared):
@@ -85,7 +93,7 @@ def test_gammatone_matches_gtgram(rate, hop):
 @pytest.fixture(scope="module", params=SPECS)
 def kinds(request):
     spec = replace(SPECS[request.param], low=50.0)
-    return spec, [frontends.build(replace(spec, kind=kind)) for kind in FRONT_ENDS]
+    return spec, [build(replace(spec, kind=kind)) for kind in FRONT_ENDS]
 
 
 @given(samples=st.integers(1, 24_000))
@@ -115,13 +123,14 @@ def test_front_ends_keep_to_float32_and_hold_no_state(kinds):
         with torch.autocast("cpu"):
             result = front_end(waveform)
         assert torch.equal(result, front_end(waveform))
-        assert not front_end.state_dict()
+        assert not front_end._module.state_dict()
 
 
 def test_a_file_is_resampled_for_its_encoder(tmp_path, choose):
     wavfile.write(tmp_path / "a.wav", 8000, sound(8000))
-    assert frontends.spectrogram(tmp_path / "a.wav", choose("cnn10")).shape == (101, 64)
-    assert frontends.spectrogram(tmp_path / "a.wav", choose("whisper")).shape == (100, 80)
+    for name, shape in {"cnn10": (101, 64), "whisper": (100, 80)}.items():
+        extract = build(choose(name).input)
+        assert extract(extract.read(tmp_path / "a.wav")).shape == shape
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,13 @@ import pytest
 import torch
 from torch import nn
 
-from aac import catalog, frontends
+from aac.encoders import PerClip
 from aac.errors import InputError
-from aac.models import encoders
-from aac.models.encoders import PerClip
+from aac.frontends.extractor import Extractor
+from aac.models.network import build_encoder
+from aac.parts.plugins import plugin_of
 from aac.settings import Settings
+from ablations.study.changes import flatten
 
 PAGE = (Path(__file__).parents[2] / "docs" / "encoders.md").read_text(encoding="utf-8")
 
@@ -20,17 +22,17 @@ PAGE = (Path(__file__).parents[2] / "docs" / "encoders.md").read_text(encoding="
 def documented(user_code):
     python, toml = (re.search(f"```{kind}\n(.*?)```", PAGE, re.S)[1] for kind in ("python", "toml"))
     user_code("my_audio.py", python)
-    return Settings(**tomllib.loads(toml)["arms"]["mine"])
+    return Settings(flatten(tomllib.loads(toml)["arms"]["mine"]))
 
 
 def test_the_documented_encoder_learns_to_tell_tones_from_noise(documented):
     torch.manual_seed(0)
-    catalog.validate(documented)
-    front_end = frontends.build(catalog.front_end_of(documented))
+    documented.check()
+    front_end = Extractor(documented.features, documented.input)
     tones = [torch.sin(torch.arange(9000 + 900 * n) * (0.1 + 0.01 * n)) for n in range(6)]
     clips = [front_end(wave) for tone in tones for wave in (tone, torch.randn_like(tone))]
     labels = torch.tensor([0, 1] * 6)
-    encoder, head = encoders.build(documented), nn.Linear(256, 2)
+    encoder, head = build_encoder(documented), nn.Linear(256, 2)
     optimizer = torch.optim.Adam([*encoder.parameters(), *head.parameters()], 1e-3)
 
     def scores(clips):
@@ -45,24 +47,24 @@ def test_the_documented_encoder_learns_to_tell_tones_from_noise(documented):
 
 
 def test_a_users_encoder_loads_its_saved_state_dict(documented, choose, tmp_path):
-    state = encoders.build(documented).state_dict()
+    state = build_encoder(documented).state_dict()
     torch.save(state, tmp_path / "mine.pt")
     settings = choose("my_audio:encoder", str(tmp_path / "mine.pt"))
-    torch.testing.assert_close(encoders.build(settings).state_dict(), state)
+    torch.testing.assert_close(build_encoder(settings).state_dict(), state)
     torch.save({**state, "extra": torch.ones(1)}, tmp_path / "mine.pt")
     with pytest.raises(InputError, match="'extra' has no place"):
-        encoders.build(settings)
+        build_encoder(settings)
 
 
 def test_a_bare_build_tells_the_factory_to_load_nothing(user_code, choose):
     user_code(
         "told.py",
-        "from aac.models.encoders import Encoder\n"
+        "from aac.encoders import Encoder\n"
         "def make(settings): return Encoder([], 1 if settings.encoder.weights == 'own' else 2)\n",
     )
     settings = choose("told:make", "own")
-    assert encoders.build(settings).channels == 1
-    assert encoders.build(settings, weights=False).channels == 2
+    assert build_encoder(settings).channels == 1
+    assert build_encoder(settings, weights=False).channels == 2
 
 
 @pytest.mark.parametrize(
@@ -76,7 +78,7 @@ def test_a_bare_build_tells_the_factory_to_load_nothing(user_code, choose):
 def test_a_faulty_factory_is_named(user_code, choose, source, message):
     user_code("faulty.py", source)
     with pytest.raises(InputError, match=message):
-        encoders.build(choose("faulty:make"))
+        build_encoder(choose("faulty:make"))
 
 
 def test_batch_norm_starts_from_the_whole_first_batch_and_then_holds():
@@ -109,8 +111,10 @@ def test_the_first_step_under_autocast_reaches_the_weights():
 
 @pytest.fixture
 def project(user_code):
-    user_code("lab/__init__.py", "raise SystemExit('imported')")
-    user_code("lab/net.py", "import torch, helper\nfrom . import parts\nFILE = 'start.pt'")
+    user_code("lab/__init__.py", "")
+    user_code(
+        "lab/net.py", "import torch, helper\nfrom . import parts\nFILE = 'start.pt'\nmake = print"
+    )
     user_code("lab/parts.py")
     user_code("lab/start.pt")
     user_code("helper.py", "def f():\n    from deeper import g")
@@ -127,17 +131,17 @@ def project(user_code):
     ],
 )
 def test_code_identity_follows_what_the_factory_could_use(project, edited, matters):
-    before = catalog.code_identity("lab.net:make")
+    before = plugin_of("lab.net:make").digests
     with (project / edited).open("a") as file:
         file.write("\nSIZE = 2\n")
-    assert (catalog.code_identity("lab.net:make") != before) == matters
+    assert (plugin_of("lab.net:make").digests != before) == matters
 
 
 def test_code_identity_survives_a_move(project, tmp_path_factory, monkeypatch):
-    before = catalog.code_identity("lab.net:make")
+    before = plugin_of("lab.net:make").digests
     monkeypatch.syspath_prepend(shutil.copytree(project, tmp_path_factory.mktemp("new") / "home"))
-    assert catalog.code_identity("lab.net:make") == before
+    assert plugin_of("lab.net:make").digests == before
 
 
 def test_built_in_names_have_no_code_identity():
-    assert {catalog.code_identity(name) for name in ("cnn10", "mel", "timm/resnet18")} == {""}
+    assert {plugin_of(name) for name in ("cnn10", "mel", "timm/resnet18")} == {None}

@@ -8,12 +8,13 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aac import catalog, frontends
 from aac.errors import InputError
-from aac.models import encoders
-from aac.models.encoders.packed import Conv, Strip
+from aac.frontends.extractor import Extractor
+from aac.models.encoders import panns_weights
+from aac.models.encoders.packed import Conv, PackedBatch
+from aac.models.network import build_encoder
+from aac.settings import Settings
 from aac.training.keywords import Tagger
-from ablations.study.changes import apply
 
 
 def relative_error(ours, theirs):
@@ -24,9 +25,9 @@ def relative_error(ours, theirs):
 @torch.no_grad()
 def test_networks_give_the_authors_outputs(name, shared, standin):
     expected = np.load(shared / "panns-oracle" / "expected.npz")
-    settings = apply({"encoder.name": name.lower(), "encoder.weights": str(standin(name))})
-    mel = frontends.build(catalog.front_end_of(settings))(torch.tensor(expected["waveform"]))
-    tagger = Tagger(encoders.build(settings), torch.full((527,), 0.5)).eval()
+    settings = Settings({"encoder.name": name.lower(), "encoder.weights": str(standin(name))})
+    mel = Extractor(settings.features, settings.input)(torch.tensor(expected["waveform"]))
+    tagger = Tagger(build_encoder(settings), torch.full((527,), 0.5)).eval()
     official = panns_weights.read_checkpoint(standin(name))
     for ours, theirs in ((tagger.hidden, "fc1"), (tagger.output, "fc_audioset")):
         ours.load_state_dict({kind: official[f"{theirs}.{kind}"] for kind in ("weight", "bias")})
@@ -46,7 +47,7 @@ def test_training_normalises_over_real_frames_only(lengths):
     alone = [F.conv2d(clip.permute(2, 0, 1), conv.weight, padding=1) for clip in clips]
     expected = twin(torch.cat(alone, 2)[None])[0].permute(1, 2, 0)
 
-    rows = conv.normed(Strip.of(clips), norm)
+    rows = conv.normed(PackedBatch.of(clips), norm)
 
     torch.testing.assert_close(rows, expected, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(norm.running_var, twin.running_var)
@@ -57,8 +58,8 @@ def test_training_normalises_over_real_frames_only(lengths):
 
 @torch.no_grad()
 def test_new_weights_are_used_at_once():
-    settings = apply({"encoder.weights": "none", "encoder.width": 0.0625})
-    first, second = (encoders.build(settings).eval() for _ in range(2))
+    settings = Settings({"encoder.weights": "none", "encoder.width": 0.0625})
+    first, second = (build_encoder(settings).eval() for _ in range(2))
     clip = [torch.randn(40, 64)]
     first(clip)
     first.load_state_dict(second.state_dict())
@@ -78,11 +79,11 @@ def test_a_file_with_numpy_integers_under_their_old_name_opens(tmp_path):
 
 def test_a_file_that_holds_objects_is_refused(tmp_path):
     torch.save({"model": torch.nn.Linear(1, 1)}, tmp_path / "module.pth")
-    with pytest.raises(InputError, match="not a PANNs checkpoint"):
+    with pytest.raises(InputError, match="holds a Python object"):
         panns_weights.read_checkpoint(tmp_path / "module.pth")
 
 
 @pytest.mark.parametrize(("name", "file"), [("cnn10", "Cnn14"), ("cnn14", "Cnn10")])
 def test_another_networks_file_is_refused(name, file, standin):
     with pytest.raises(InputError, match="does not fit this encoder: conv_block5"):
-        encoders.build(apply({"encoder.name": name, "encoder.weights": str(standin(file))}))
+        build_encoder(Settings({"encoder.name": name, "encoder.weights": str(standin(file))}))

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from aac.errors import InputError
-from aac.models import encoders
+from aac.models.network import build_encoder
 
 AUDIOSET = "MIT/ast-finetuned-audioset-10-10-0.4593"
 
@@ -59,7 +59,7 @@ def test_the_audioset_ast_matches_transformers_on_a_stand_in(choose, tmp_path, m
     clip = torch.randn(2020, 64) * 4 - 4  # Ends within the last of the 101 columns.
     folded = torch.cat([clip, torch.zeros(28, 64)]).reshape(1, 1024, 128)
     tokens = theirs.base_model(ASTFeatureExtractor().normalize(folded)).last_hidden_state[0, 2:]
-    (ours,) = encoders.build(choose("ast", "audioset", depth=1)).eval()([clip])
+    (ours,) = build_encoder(choose("ast", "audioset", depth=1)).eval()([clip])
     close(ours.view(101, 12, 768), tokens.view(12, 101, 768).transpose(0, 1))
 
 
@@ -69,7 +69,7 @@ def test_the_imagenet_ast_matches_transformers_vit(choose):
     from transformers import ViTModel
 
     vit = ViTModel.from_pretrained("google/vit-base-patch16-224", add_pooling_layer=False)
-    encoder = encoders.build(choose("ast", "imagenet")).eval()
+    encoder = build_encoder(choose("ast", "imagenet")).eval()
     torch.manual_seed(0)
     picture = torch.rand(1, 3, 224, 224)
     (ours,) = encoder([vit.embeddings(picture)[0]], start=1)
@@ -93,11 +93,11 @@ def test_whisper_matches_transformers(choose):
     from transformers import WhisperModel
 
     theirs = WhisperModel.from_pretrained("openai/whisper-small").encoder
-    encoder = encoders.build(choose("whisper", "speech")).eval()
+    encoder = build_encoder(choose("whisper", "speech")).eval()
     clip = torch.rand(3000, 80, generator=torch.Generator().manual_seed(0)) - 0.5
     close(encoder([clip])[0], theirs(clip.T[None]).last_hidden_state[0])
 
-    bare = encoders.build(choose("whisper", depth=1)).blocks[0].layers[0]
+    bare = build_encoder(choose("whisper", depth=1)).blocks[0].layers[0]
     torch.testing.assert_close(
         bare.positions[:1500], theirs.embed_positions.weight, atol=1e-3, rtol=0
     )
@@ -120,7 +120,7 @@ def test_imagenet_networks_match_timm_frozen_and_in_training(choose, name, model
     theirs = timm.create_model(model, pretrained=True, in_chans=1).eval()
     trunk = theirs.features[:-1] if name == "vgg16" else theirs.forward_features
     picture = torch.randn(1, 1, 64, 259, generator=torch.Generator().manual_seed(0))
-    encoder = encoders.build(choose(name, "imagenet", dropout=0.0))
+    encoder = build_encoder(choose(name, "imagenet", dropout=0.0))
     for training in (False, True):
         (ours,) = encoder.train(training)([picture[0, 0].T * 20 - 30])
         close(ours, trunk(picture)[0].mean(1).T)
@@ -133,7 +133,7 @@ def test_a_deeper_networks_file_is_refused(choose, tmp_path, name):
 
     torch.save(timm.create_model("efficientnet_b1").state_dict(), tmp_path / "b1.pth")
     with pytest.raises(InputError, match=r"(?s)b1\.pth does not fit.*blocks\.0\.1"):
-        encoders.build(choose(name, str(tmp_path / "b1.pth")))
+        build_encoder(choose(name, str(tmp_path / "b1.pth")))
 
 
 @pytest.mark.slow
@@ -144,11 +144,11 @@ def test_a_timm_file_that_lacks_a_tensor_is_refused(choose, tmp_path, model):
     state = timm.create_model(model).state_dict()
     torch.save(state, tmp_path / "model.pth")
     settings = choose(f"timm/{model}", str(tmp_path / "model.pth"))
-    encoders.build(settings)
+    build_encoder(settings)
     lost = next(name for name in state if name.endswith("bn2.bias"))
     torch.save({name: state[name] for name in state if name != lost}, tmp_path / "model.pth")
     with pytest.raises(InputError, match=lost):
-        encoders.build(settings)
+        build_encoder(settings)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_a_file_that_does_not_fit_is_refused(choose, tmp_path, name, tensor, mes
     path = tmp_path / "ast.safetensors"
     save_file({key: value for key, value in state.items() if value is not None}, path)
     with pytest.raises(InputError, match=message):
-        encoders.build(choose("ast", str(path), depth=1))
+        build_encoder(choose("ast", str(path), depth=1))
 
 
 @pytest.mark.parametrize("name", ["cut.safetensors", "cut.pth"])
@@ -178,11 +178,11 @@ def test_a_cut_off_file_is_refused(choose, tmp_path, name, kept):
     (torch.save if path.suffix == ".pth" else save_file)({"a": torch.ones(9999)}, path)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match="cut off"):
-        encoders.build(choose("vgg16", str(path), depth=1))
+        build_encoder(choose("vgg16", str(path), depth=1))
 
 
 def test_a_bare_build_needs_no_file(choose):
-    assert encoders.build(choose("vgg16", "gone.pth", depth=1), weights=False).channels == 64
+    assert build_encoder(choose("vgg16", "gone.pth", depth=1), weights=False).channels == 64
 
 
 @pytest.mark.slow
@@ -197,8 +197,8 @@ def test_a_refused_download_says_what_to_fetch_and_where_to_put_it(tmp_path):
         do_GET = do_POST = do_HEAD
 
     code = (
-        "from aac import encoders, settings\n"
-        "encoders.build(settings.Settings(encoder={'name': 'ast', 'depth': 1}))"
+        "from aac import settings; from aac.models.network import build_encoder\n"
+        "build_encoder(settings.Settings({'encoder.name': 'ast', 'encoder.depth': 1}))"
     )
     with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from aac.errors import InputError
 from ablations import Study
-from ablations.study.changes import FIELDS, apply, flatten, parse
+from ablations.study.changes import flatten, parse
 from studies import PRESETS, STUDIES
 
 
@@ -124,8 +124,12 @@ def test_typed_settings_come_back_as_their_own_types(epochs, lr, flag, path, blo
 
 
 def test_flattening_undoes_nesting():
-    flat = flatten(apply({"train.lr": 0.5}).model_dump())
-    assert flat.keys() == FIELDS.keys() and flat["train.lr"] == 0.5
+    nested = {"train": {"lr": 0.5}, "losses": {"mine": {"kind": "a:B", "size": [1, 2]}}}
+    assert flatten(nested) == {
+        "train.lr": 0.5,
+        "losses.mine.kind": "a:B",
+        "losses.mine.size": [1, 2],
+    }
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["run", "finetune", "--set", "a=1", "b=2"]])

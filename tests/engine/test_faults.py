@@ -78,7 +78,7 @@ def assert_tracked_once(uri, tmp_path):
 def test_twenty_kills_at_random_moments_change_nothing(study, undisturbed, tmp_path):
     rng, out = random.Random(0), tmp_path / "runs"
     arguments = ["run", *study, "--out", out, "--workers", 2]
-    moments = [(out / "store").exists, (out / "optuna.db").exists, (out / "mlflow.db").exists]
+    moments = [(out / "store").exists, (out / "store/queue.db").exists, (out / "mlflow.db").exists]
     for kill in range(20):
         goal = epochs_done(out) + rng.randint(1, 8)
         launcher = start(*arguments, preexec_fn=as_in_a_terminal)
@@ -137,7 +137,7 @@ def test_separate_workers_on_postgres_and_an_mlflow_server(study, tmp_path):
     password = database.split(":")[2].split("@")[0]
     written = [path.read_bytes() for path in tmp_path.glob("[rm]*/**/*.*") if path.is_file()]
     assert password not in said and not any(password.encode() in data for data in written)
-    assert not (out / "optuna.db").exists() and not (out / "mlflow.db").exists()
+    assert not (out / "store/queue.db").exists() and not (out / "mlflow.db").exists()
 
     refused = ablations("run", *study, "--out", out, "--seeds", 4, env=env, status=1).stderr
     assert "Cannot open Optuna's storage" in refused and password not in refused

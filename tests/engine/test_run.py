@@ -120,7 +120,7 @@ def test_a_diverging_arm_fails_alone_and_is_tried_again(finished, tones, tmp_pat
         (["--set", "train.epochs=many"], "train.epochs = 'many'"),
         (["--data", "nowhere"], "No corpus at 'nowhere'"),
         (["--set", "encoder.weights=gone.pth"], "gone.pth is not a file"),
-        (["--set", f"encoder.weights={__file__}"], "not a PANNs checkpoint"),
+        (["--set", f"encoder.weights={__file__}"], "is not a torch or safetensors file"),
         (["--devices", "cuda:99"], "no device 'cuda:99'"),
     ],
 )
@@ -192,7 +192,7 @@ def test_a_model_runs_the_code_it_names_only_when_trusted(model, tmp_path, monke
     copy = shutil.copytree(model, tmp_path / "model")
     description = copy / "model.json"
     description.write_text(description.read_text().replace('"cnn10"', '"their_net:cnn10"'))
-    (tmp_path / "their_net.py").write_text("from aac.models.encoders.panns import cnn10\n")
+    (tmp_path / "their_net.py").write_text("from aac.models.encoders.parts import Cnn10 as cnn10\n")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="--trust-code"):
         Captioner.load(copy)

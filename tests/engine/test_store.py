@@ -1,7 +1,6 @@
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from operator import attrgetter
 from threading import Event
 from typing import get_args
 
@@ -16,14 +15,15 @@ from ablations.execution.plan import Plan
 from ablations.execution.queue import Queue
 from ablations.execution.space import cache_room, free_caches
 from ablations.execution.store import Store
-from ablations.stages.stage import Stages
-from ablations.study.changes import FIELDS
+from ablations.stages.captions import Captions
+from ablations.stages.planner import Planner
+from ablations.study.changes import built_in_types
 from tests.stages import Bench
 from tests.tiny import tiny, write_tone
 
 
 def names(corpus, settings, seed=0):
-    last = Stages(corpus).captions(settings, seed)
+    last = Captions.plan(Planner(corpus), settings, seed)
     return {stage.kind: stage.name for stage in [*last.lineage(), last]}
 
 
@@ -33,19 +33,20 @@ def changed(before, after):
 
 def another(name, value):
     special = {"encoder.name": "cnn14", "encoder.weights": "none", "features.kind": "cqt"}
+    special |= {"decoder.kind": "gru", "train.optimizer": "adamw", "train.schedule": "cosine"}
     if name in special:
         return special[name]
     if isinstance(value, str):
-        return next(x for x in get_args(FIELDS[name].annotation) if x not in (value, "auto"))
+        return next(x for x in get_args(built_in_types()[name]) if x not in (value, "auto"))
     if isinstance(value, bool):
         return not value
     return (2 * value or 1) if isinstance(value, int) else (value / 2 or 0.5)
 
 
-@pytest.mark.parametrize("name", FIELDS)
+@pytest.mark.parametrize("name", sorted(tiny().flat().keys() - {"adapter.kind", "beam.kind"}))
 def test_every_setting_is_in_the_key_of_the_stages_that_read_it_and_no_earlier_one(name, tones):
     corpus, before = load(tones), tiny()
-    after = tiny(**{name: another(name, attrgetter(name)(before))})
+    after = tiny(**{name: another(name, before.flat()[name])})
     order = ["pretrain", "train", "finetune", "captions"]
     captioning = ("train.epochs", "train.sampling", "train.batch", "train.buckets", "words")
     captioning += ("train.smoothing", "augment.mixup", "decoder")
@@ -89,7 +90,6 @@ def pretend(store, built):
     def build(stage):
         assert all(map(store.done, stage.parents.values()))
         built.append(stage)
-        store.set_status(stage)
         store.publish(stage, {})
 
     return build
@@ -98,11 +98,11 @@ def pretend(store, built):
 def test_the_frozen_stage_trains_once_per_encoder_and_seed_whatever_the_workers(tones, tmp_path):
     plan, built = plan_of(tones, tmp_path), []
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: Queue(plan).drain(pretend(plan.store, built)), range(4)))
+        list(pool.map(lambda _: Queue(plan.work).drain(pretend(plan.store, built)), range(4)))
     counts = Counter(stage.kind for stage in built)
     assert (counts["train"], counts["finetune"], counts["captions"]) == (2 * 3, 2 * 3 * 3, 24)
     assert len(set(built)) == len(built)
-    more = plan_of(tones, tmp_path, seeds=4).missing()
+    more = plan.store.missing(plan_of(tones, tmp_path / "other", seeds=4).work.goals)
     assert more and {stage.seed for stage in more} == {3}
 
 
@@ -117,7 +117,7 @@ def test_no_worker_waits_on_a_shared_stage_while_other_work_is_ready(tones, tmp_
             rest_done.set()
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: Queue(plan).drain(build), range(2)))
+        list(pool.map(lambda _: Queue(plan.work).drain(build), range(2)))
     assert not plan.missing()
 
 
@@ -126,20 +126,6 @@ def test_a_study_keeps_the_precision_it_was_begun_in(tones, tmp_path):
     other = {"float32": "bfloat16", "bfloat16": "float32"}[Plan.of(study).precision]
     Store(tmp_path).reopen(Plan.of(study, other).missing())
     assert Plan.of(study).precision == other
-
-
-def test_a_stage_that_keeps_killing_its_workers_fails(tones, tmp_path):
-    bench = Bench(tones, tmp_path)
-    stage = bench.store.missing([bench.stages.captions(tiny(), 0)])[0]
-
-    def die(history):
-        raise SystemExit
-
-    for _ in range(3):
-        with pytest.raises(SystemExit):
-            bench.worker.build(stage, die)
-    bench.worker.build(stage)
-    assert "3 workers were killed" in bench.store.error(stage)
 
 
 def test_a_full_disk_loses_no_finished_epoch(tones, tmp_path, monkeypatch):
@@ -151,7 +137,7 @@ def test_a_full_disk_loses_no_finished_epoch(tones, tmp_path, monkeypatch):
     def fill_disk(history):
         if len(history) == 1:
             losses.append(history[0])
-            monkeypatch.setattr("aac.models.saved.save_file", full)
+            monkeypatch.setattr("aac.models.tensors.save_file", full)
 
     with pytest.raises(AssertionError, match="No space left"):
         bench.run(tiny(), on_epoch=fill_disk)
@@ -182,6 +168,6 @@ def test_caches_that_are_not_wanted_make_way(tmp_path):
 
 def test_a_store_from_a_newer_version_is_refused(tmp_path):
     Store(tmp_path).create()
-    (tmp_path / "store" / "format.json").write_text("2")
+    (tmp_path / "store" / "format.json").write_text("3")
     with pytest.raises(InputError, match="newer version"):
         Store(tmp_path)

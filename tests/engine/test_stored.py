@@ -5,24 +5,77 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pydantic import create_model
 
 from aac import Captioner
 from aac.data.corpus import SPLITS, Clip, Corpus
 from aac.errors import InputError
+from aac.models import parts
+from aac.parts import sources
 from aac.settings import Settings
-from ablations.stages.stage import Stages
+from ablations.execution.format1 import OldNames
+from ablations.stages import release
+from ablations.stages.captions import Captions
+from ablations.stages.planner import Planner
 
 STORED = Path(__file__).with_name("stored")
 
 
-def test_stages_keep_their_names_so_that_finished_runs_are_found():
-    splits = {s: (Clip("a.wav", Path("a.wav"), (f"a {s} clip",), s, 1.0),) for s in SPLITS}
-    last = Stages(Corpus("fixed", splits)).captions(Settings(precision="bfloat16"), seed=0)
-    assert [stage.name for stage in [*last.lineage(), last]] == [
+CORPUS = Corpus(
+    "fixed", {s: (Clip("a.wav", Path("a.wav"), (f"a {s} clip",), s, 1.0),) for s in SPLITS}
+)
+
+
+def stages_of(settings):
+    last = Captions.plan(Planner(CORPUS), settings, seed=0)
+    return [*last.lineage(), last]
+
+
+def test_the_fingerprints_of_the_source_are_current():
+    assert sources.RELEASE.read_text(encoding="utf-8") == release.text(), "run `make fingerprints`"
+
+
+def test_stages_keep_their_keys_so_that_finished_runs_are_found():
+    assert [stage.key for stage in stages_of(Settings({"precision": "bfloat16"}))] == [
+        "train-3c095a9ba3911a7145d5",
+        "finetune-ee0e4acdeebbd4b5d46d",
+        "captions-a44ff38596b1b8108199",
+    ]
+
+
+def test_stages_of_store_format_1_are_found_under_their_old_names():
+    settings = Settings({"precision": "bfloat16"})
+    assert [OldNames(CORPUS).of(stage, settings) for stage in stages_of(settings)] == [
         "train-165c9cab2c82d945926d",
         "finetune-ac8c981f019a782a5d14",
         "captions-c9cfe0e9f9ea325bcda9",
     ]
+
+
+def test_a_setting_that_format_1_lacked_is_never_served_from_it():
+    settings = Settings({"train.warmup": 0.1})
+    assert {OldNames(CORPUS).of(stage, settings) for stage in stages_of(settings)} == {None}
+
+
+def test_a_new_setting_of_a_built_in_part_changes_no_key_until_it_is_used(monkeypatch):
+    before = [stage.key for stage in stages_of(Settings())]
+    later = create_model(
+        "Transformer", __base__=parts.Transformer, __module__=parts.__name__, gated=(bool, False)
+    )
+    monkeypatch.setattr(parts, "Transformer", later)
+    assert Settings().flat()["decoder.gated"] is False
+    assert [stage.key for stage in stages_of(Settings())] == before
+    assert not {stage.key for stage in stages_of(Settings({"decoder.gated": True}))} & set(before)
+
+
+def test_a_default_that_a_release_changes_gives_new_keys(monkeypatch):
+    before = {stage.key for stage in stages_of(Settings())}
+    later = create_model(
+        "Transformer", __base__=parts.Transformer, __module__=parts.__name__, ffn=(int, 1024)
+    )
+    monkeypatch.setattr(parts, "Transformer", later)
+    assert not {stage.key for stage in stages_of(Settings())} & before
+    assert {stage.key for stage in stages_of(Settings({"decoder.ffn": 2048}))} == before
 
 
 def test_a_model_of_format_1_still_tells_the_tones_apart(tones):
@@ -34,9 +87,9 @@ def test_a_model_of_format_1_still_tells_the_tones_apart(tones):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2, "settings": {"new": 1}}, "model format 2, from a newer version"),
+        ({"format": 3, "settings": {"new": 1}}, "model format 3, from a newer version"),
         ({"format": "one"}, "missing or damaged"),
-        ({"settings": {"decoder": {"dim": -1}}}, "missing or damaged"),
+        ({"settings": {"decoder": {"dim": -1}}}, "model.json: decoder.dim = -1"),
         ({"words": None}, "missing or damaged"),
     ],
 )

@@ -1,11 +1,11 @@
 import pytest
 import torch
+import torch.nn.functional as F
 
-from aac.models.encoders import Encoder
-from aac.models.generation import beam_search
+from aac.encoders import Encoder
 from aac.models.network import Model
+from aac.models.parts import Beam
 from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
-from aac.settings import Beam
 from aac.text import FUNCTION_WORDS
 from benchmarks import stock
 from tests.tiny import tiny
@@ -20,9 +20,14 @@ def make(seed=0, **changes):
     return model, [3 * torch.randn(length, 12) for length in (5, 1, 9, 3, 7, 2)]
 
 
+def losses(model, memory, captions, smoothing=0.0):
+    logits, targets = model.predict(memory, captions)
+    return F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
+
+
 def naive_beam(model, frames, beam):
     """One clip and one hypothesis at a time, with nothing kept and no early stop."""
-    memory = model.listen([frames])
+    memory = model.build_memory([frames])
     hypotheses = [(0.0, [START])]
     for step in range(beam.max_words):
         longer = [(score, ids) for score, ids in hypotheses if ids[-1] == END]
@@ -45,7 +50,7 @@ def naive_beam(model, frames, beam):
 def test_beam_search_equals_a_naive_one_on_each_clip_alone(kind, size, normalize, ban):
     model, frames = make(size, decoder__kind=kind, decoder__positions=ban)
     beam = Beam(size=size, max_words=6, normalize=normalize, ban_repeats=ban)
-    found = beam_search(model.decoder, model.listen(frames), VOCABULARY, beam)
+    found = beam.generate(model, model.build_memory(frames))
     assert found == [naive_beam(model, clip, beam) for clip in frames]
     assert all(found)
 
@@ -57,7 +62,7 @@ def test_the_transformer_is_torchs_own_with_padding_masked():
     captions = [VOCABULARY.encode(text) for text in texts]
     tokens, _ = stock.padded([torch.tensor(ids) for ids in captions])
     theirs = stock.Decoder(model).eval().loss(*stock.padded(frames), tokens)
-    ours = model.losses(model.listen(frames), [[ids] for ids in captions], smoothing=0.1)
+    ours = losses(model, model.build_memory(frames), [[ids] for ids in captions], smoothing=0.1)
     assert len(ours) == sum(len(text.split()) + 1 for text in texts)
     torch.testing.assert_close(ours.mean(), theirs)
 
@@ -69,11 +74,13 @@ def test_captions_that_share_a_clip_lose_what_they_would_alone(kind):
     texts = [["a dog barks", "rain", "the roof"], ["the rain falls on a roof"]]
     captions = [[VOCABULARY.encode(text) for text in clip] for clip in texts]
     alone = [
-        model.losses(model.listen([clip]), [[ids]])
+        losses(model, model.build_memory([clip]), [[ids]])
         for clip, group in zip(frames, captions, strict=False)
         for ids in group
     ]
-    torch.testing.assert_close(model.losses(model.listen(frames[:2]), captions), torch.cat(alone))
+    torch.testing.assert_close(
+        losses(model, model.build_memory(frames[:2]), captions), torch.cat(alone)
+    )
 
 
 @pytest.mark.parametrize("positions", [False, True])
@@ -81,5 +88,7 @@ def test_captions_that_share_a_clip_lose_what_they_would_alone(kind):
 def test_only_positions_let_the_decoder_hear_order(positions):
     model, frames = make(decoder__positions=positions)
     caption = [[VOCABULARY.encode("a dog barks")]]
-    forth, back = (model.losses(model.listen([x]), caption) for x in (frames[0], frames[0].flip(0)))
+    forth, back = (
+        losses(model, model.build_memory([x]), caption) for x in (frames[0], frames[0].flip(0))
+    )
     assert torch.allclose(forth, back, atol=1e-5) != positions

@@ -8,17 +8,16 @@ from aac.inference.captioner import Cue
 from aac.inference.subtitles import webvtt
 from aac.models.vocabulary import UNKNOWN, Vocabulary, word2vec
 from aac.runtime.layers import Conv2d, Dropout
-from aac.settings import Augment
-from aac.training.augmentations import mixup, spec_augment
+from aac.training.augmentations import Mixup, SpecAugment
 from aac.training.sampling import shuffled_batches
-from aac.training.tensor_cache import Shelf, write_shelf
+from aac.training.tensor_cache import TensorCache, write_cache
 
 
 @given(st.integers(1, 300), st.integers(0, 1000))
 def test_spec_augment_fills_a_few_narrow_stripes_with_the_mean(frames, seed):
     spectrogram = torch.randn(frames, 64, generator=torch.Generator().manual_seed(seed))
     before = spectrogram.clone()
-    masked = spec_augment(spectrogram, Augment(), np.random.default_rng(seed))
+    masked = SpecAugment().apply(spectrogram, 100, np.random.default_rng(seed))
     changed = masked == before.mean()
     rows, columns = changed.all(1), changed.all(0)
     assert torch.equal(spectrogram, before)
@@ -30,7 +29,9 @@ def test_spec_augment_fills_a_few_narrow_stripes_with_the_mean(frames, seed):
 
 @given(st.integers(0, 1000))
 def test_mixup_keeps_each_clips_length_and_its_larger_share(seed):
-    short, long = mixup([torch.zeros(2, 3), torch.ones(5, 3)], 0.4, np.random.default_rng(seed))
+    short, long = Mixup(mixup=0.4).apply(
+        [torch.zeros(2, 3), torch.ones(5, 3)], np.random.default_rng(seed)
+    )
     assert short.shape == (2, 3) and (short <= 0.5).all()
     assert (long[:2] >= 0.5).all() and torch.equal(long[2:], torch.ones(3, 3))
 
@@ -60,13 +61,13 @@ def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed(dtype):
     assert torch.equal(torch.autograd.grad(outputs[0].sum(), ones)[0], outputs[0])
 
 
-def test_a_shelf_gives_back_what_was_put_on_it_whatever_readers_do(tmp_path):
+def test_a_cache_gives_back_what_was_written_whatever_readers_do(tmp_path):
     tensors = [torch.randn(3, 5).bfloat16(), torch.randn(7, 2, 3).mT, torch.randn(1)]
-    write_shelf(tmp_path / "clips.bin", tensors)
-    shelf = Shelf(tmp_path / "clips.bin", torch.device("cpu"))
-    shelf[1].zero_()
-    assert shelf.lengths() == [3, 7, 1]
-    assert all(torch.equal(shelf[index], tensor) for index, tensor in enumerate(tensors))
+    write_cache(tmp_path / "clips.bin", tensors)
+    cache = TensorCache(tmp_path / "clips.bin", torch.device("cpu"))
+    cache[1].zero_()
+    assert cache.lengths() == [3, 7, 1]
+    assert all(torch.equal(cache[index], tensor) for index, tensor in enumerate(tensors))
 
 
 def test_word2vec_follows_the_seed_and_the_vocabulary():

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from aac import Captioner
+from aac.parts.sections import Phase
 from aac.training import captioning, loop
 from aac.training.swa import add_to_average, refit_norms
 from ablations.execution.space import usage
-from ablations.stages.builders import Builder
 from tests.stages import Bench
 from tests.tiny import tiny
 
@@ -20,8 +20,7 @@ def bench(tones, tmp_path_factory):
 
 def task_of(bench, settings):
     stage = bench.run(settings).parents["model"]
-    device = torch.device("cpu")
-    return Builder(bench.store, bench.corpus, stage, device, bench.corpus.text).captioning()
+    return stage.task(bench.context(stage))
 
 
 def test_it_learns_to_tell_the_tones_apart(bench):
@@ -60,10 +59,10 @@ def test_a_caption_does_not_depend_on_batch_mates(bench, precision, monkeypatch)
     settings = tiny(precision=precision)
     task, clips = task_of(bench, settings), bench.corpus.splits["development"]
     model = task.network.eval()
-    together = list(captioning.describe(model, task.training, clips, settings.beam))
+    together = list(captioning.caption_all(model, task.training, clips, model.generate))
     monkeypatch.setattr("aac.training.encoder_loader.BATCH_FRAMES", 1)
     monkeypatch.setattr(captioning, "DECODING_CLIPS", 1)
-    alone = list(captioning.describe(model, task.training, clips, settings.beam))
+    alone = list(captioning.caption_all(model, task.training, clips, model.generate))
     assert [caption for caption, _ in alone] == [caption for caption, _ in together]
     np.testing.assert_allclose([x for _, x in alone], [x for _, x in together], rtol=1e-3)
 
@@ -108,7 +107,7 @@ def test_swa_measures_batch_norm_over_all_training_frames(bench, monkeypatch):
     task = task_of(bench, tiny(finetune__blocks="all"))
     norm = task.network.encoder.blocks[0].layers[0]
     refit_norms(task, np.random.default_rng(0))
-    frames = torch.cat([task.training.spectrograms[index] for index in range(12)])
+    frames = torch.cat([task.training.inputs[index] for index in range(12)])
     torch.testing.assert_close(norm.running_mean, frames.mean(0))
     assert norm.momentum == 0.1
 
@@ -127,7 +126,7 @@ def test_validation_selects_among_the_epochs_and_their_average(
         return {"validation_loss": 1.0, "validation_cider_d": scores[len(biases) - 1]}
 
     task.validate = validate
-    record = loop.fit(task, loop.Schedule("train", 0, 3, 1e-2), tmp_path / "c", lambda *_: None)
+    record = loop.fit(task, Phase("train", 3, 1e-2, 0), 0, tmp_path / "c", lambda *_: None)
     assert record["selected"] == selected
     expected = torch.stack([biases[index] for index in kept]).mean(0)
     torch.testing.assert_close(task.network.decoder.output.bias.detach(), expected)
@@ -137,7 +136,7 @@ def test_a_training_step_reads_nothing_back_from_the_device(bench):
     """On the meta device tensors have no values, so any read or mix of devices raises."""
     task = task_of(bench, tiny(augment__mixup=0.4, decoder__positions=True))
     task.network.to("meta")
-    task.training.spectrograms._device = task.training.cached._device = torch.device("meta")
+    task.training.inputs._device = task.training.cached._device = torch.device("meta")
     task.autocast = contextlib.nullcontext
     task.train()
     optimizer = torch.optim.SGD([p for p in task.network.parameters() if p.requires_grad], 0.1)

@@ -8,9 +8,9 @@ import numpy as np
 
 from aac.data.corpus import Clip, Corpus
 from aac.metrics import Score
+from aac.settings import Settings
 from ablations.analysis.results import Outcome
 from ablations.api.results import Results
-from ablations.study.changes import apply
 from ablations.study.definition import Definition
 from ablations.study.file import Preset, StudyFile
 from ablations.study.options import Options
@@ -126,7 +126,7 @@ def outcome(random, arm, gain, across, seed, ease, epochs):
         arm,
         seed,
         across,
-        apply({"encoder.weights": "keywords"}),
+        Settings({"encoder.weights": "keywords"}),
         trained=(f"{arm} {across} {seed}",),
         key=f"{arm} {across} {seed}",
         state="done",

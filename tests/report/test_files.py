@@ -22,6 +22,7 @@ from ablations.analysis.summary import summarize
 from ablations.report import explorer, figures, manifest, markup, views
 from ablations.report.spreadsheet import write_csv
 from ablations.report.tables import tables
+from ablations.study.changes import flatten
 from ablations.study.definition import SIZES
 from tests.report.invented import ARMS, CAPTION, FILE, LEVELS, changed, invent, restudied, without
 
@@ -231,7 +232,7 @@ def test_every_comparison_has_audio_for_the_clips_where_it_differs_most(tmp_path
 
 
 def with_settings(results, **arms):
-    cells = [replace(c, settings=Settings.model_validate(arms[c.arm])) for c in results.cells]
+    cells = [replace(c, settings=Settings(flatten(arms[c.arm]))) for c in results.cells]
     return replace(results, cells=cells)
 
 

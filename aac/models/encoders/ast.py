@@ -9,7 +9,6 @@ from aac.models.encoders import ast_reshaping
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.per_clip import PerClip
 from aac.models.encoders.transformer import dim_of, layer_blocks
-from aac.settings import Settings
 
 PATCH, STRIDE = 16, 10
 ROWS, COLUMNS = 12, 101
@@ -25,10 +24,9 @@ class Patches(nn.Module):
     A patch that covers no part of the clip is left out, so no layer attends to padding.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, dim: int, fold: str, frames: int, section: int) -> None:
         super().__init__()
-        dim = dim_of(settings)
-        self.settings = settings.encoder
+        self.fold, self.frames, self.section = fold, frames, section
         self.projection = nn.Conv2d(1, dim, PATCH, STRIDE)
         self.class_tokens = nn.Parameter(0.02 * torch.randn(CLASS_TOKENS, dim))
         self.positions = nn.Parameter(0.02 * torch.randn(dim, ROWS, COLUMNS))
@@ -43,18 +41,16 @@ class Patches(nn.Module):
         return torch.cat([self.class_tokens.expand(len(tokens), -1, -1), tokens], 1)
 
     def _image(self, spectrograms: Tensor) -> Tensor:
-        """(batch, 1, 128, columns), with zeros up to the canvas and then up to a whole patch."""
-        frames, canvas = spectrograms.shape[1], self.settings.frames
-        if 0 < canvas < frames:
+        """(batch, 1, 128, columns), padded with zeros to `frames` and then to a whole patch."""
+        frames, length = spectrograms.shape[1], self.frames
+        if 0 < length < frames:
             raise InputError(
-                f"A clip of {frames} frames does not fit encoder.frames = {canvas}. "
+                f"A clip of {frames} frames does not fit encoder.frames = {length}. "
                 "Raise that or features.hop_ms, or set encoder.frames = 0."
             )
-        padded = pad(spectrograms, (0, 0, 0, max(canvas, frames, 2 * PATCH) - frames))
-        if self.settings.fold == "simple":
-            folded = ast_reshaping.simple(padded)
-        else:
-            folded = ast_reshaping.time_preserving(padded, self.settings.section)
+        folded = ast_reshaping.reshape(
+            spectrograms, self.fold, self.section, max(length, 2 * PATCH)
+        )
         return pad(folded.mT, (0, (PATCH - folded.shape[1]) % STRIDE))[:, None]
 
     def _positions(self, columns: int) -> Tensor:
@@ -70,6 +66,7 @@ def stretched(positions: Tensor, columns: int) -> Tensor:
     return interpolate(positions, columns, mode="linear")
 
 
-def ast(settings: Settings) -> Encoder:
-    layers = layer_blocks(settings, eps=1e-12, skip=CLASS_TOKENS)
-    return Encoder([PerClip(Patches(settings), stack=True), *layers], dim_of(settings))
+def ast(width: float, depth: int, fold: str, frames: int, section: int, **_: float) -> Encoder:
+    dim = dim_of(width)
+    layers = layer_blocks(dim, depth, eps=1e-12, skip=CLASS_TOKENS)
+    return Encoder([PerClip(Patches(dim, fold, frames, section), stack=True), *layers], dim)

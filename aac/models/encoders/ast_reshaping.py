@@ -18,3 +18,9 @@ def time_preserving(spectrogram: Tensor, section: int) -> Tensor:
 def simple(spectrogram: Tensor) -> Tensor:
     """The first half in the lower bins, and the second half above it."""
     return time_preserving(spectrogram, section=(spectrogram.shape[-2] + 1) // 2)
+
+
+def reshape(spectrogram: Tensor, fold: str, section: int, frames: int, fill: float = 0) -> Tensor:
+    """Pad to at least `frames` frames, and then cut and paste by the chosen method."""
+    padded = pad(spectrogram, (0, 0, 0, max(0, frames - spectrogram.shape[-2])), value=fill)
+    return simple(padded) if fold == "simple" else time_preserving(padded, section)

@@ -15,9 +15,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from aac.catalog import Published
 from aac.errors import InputError
-from aac.files import cache_folder
+from aac.parts.encoder import Published
 
 HUB_FILE = "model.safetensors"
 WRAPPERS = ("model", "state_dict", "model_state_dict")
@@ -28,7 +27,7 @@ PREFIX = re.compile(r"(module|model|base|base_model|backbone|net|network|encoder
 
 def from_hub(weights: Published) -> Path:
     """A copy that the user put in our cache, or else the hub's, downloaded once."""
-    placed = cache_folder() / "weights" / weights.source / HUB_FILE
+    placed = weights.placed()
     if placed.is_file():
         return placed
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -16,6 +16,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.blocks = nn.ModuleList(blocks)
         self.channels = channels
+        self.divisible = True
+        """False for a network that is one block only because it could not be divided."""
 
     def forward(self, clips: list[Tensor], start: int = 0, stop: int | None = None) -> list[Tensor]:
         for block in list(self.blocks)[start:stop]:

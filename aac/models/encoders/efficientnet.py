@@ -1,4 +1,4 @@
-"""EfficientNet-B0 (Tan and Le 2019) with timm's weights, and its norms folded when frozen."""
+"""EfficientNet-B0 (Tan and Le 2019) with timm's weights, and its norms fused when frozen."""
 
 from pathlib import Path
 
@@ -7,9 +7,8 @@ from torch.nn.functional import silu
 
 from aac.models.encoders.checkpoints import assign, refuse_extras, translating
 from aac.models.encoders.contract import Encoder
-from aac.models.encoders.fused import FoldingConv
+from aac.models.encoders.fused import FusedConv
 from aac.models.encoders.image import scaled, staged
-from aac.settings import Settings
 
 STEM, HEAD = 32, 1280
 STAGES = (  # Channels, expansion, kernel, stride, repeats.
@@ -28,14 +27,14 @@ class ConvNorm(nn.Module):
         self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1
     ) -> None:
         super().__init__()
-        self.conv = FoldingConv(inputs, outputs, kernel, stride, groups)
+        self.conv = FusedConv(inputs, outputs, kernel, stride, groups)
         self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
         conv, norm = self.conv, self.norm
         if conv.learns(norm):
             return norm(conv(maps))
-        return conv._conv_forward(maps, *conv.folded(norm))
+        return conv._conv_forward(maps, *conv.fused(norm))
 
 
 class InvertedResidual(nn.Module):
@@ -56,20 +55,20 @@ class InvertedResidual(nn.Module):
         return result + maps if self.residual else result
 
 
-def efficientnet(settings: Settings) -> Encoder:
+def efficientnet(width: float, depth: int, dropout: float) -> Encoder:
     """Seven blocks. The stem is part of the first, and the head convolution of the last."""
-    stages, inputs = [], scaled(settings, STEM)
+    stages, inputs = [], scaled(width, STEM)
     layers: list[nn.Module] = [ConvNorm(1, inputs, 3, stride=2), nn.SiLU(inplace=True)]
     for channels, expansion, kernel, stride, repeats in STAGES:
-        outputs = scaled(settings, channels)
+        outputs = scaled(width, channels)
         for step in [stride] + [1] * (repeats - 1):
             layers.append(InvertedResidual(inputs, outputs, expansion, kernel, step))
             inputs = outputs
         stages.append((layers, outputs))
         layers = []
-    head = scaled(settings, HEAD)
+    head = scaled(width, HEAD)
     stages[-1] = ([*stages[-1][0], ConvNorm(inputs, head), nn.SiLU(inplace=True)], head)
-    return staged(settings, stages)
+    return staged(stages, depth, dropout)
 
 
 def load(encoder: Encoder, path: Path) -> None:

@@ -4,11 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from aac.catalog import IMAGE
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.image import scaled, standardized
+from aac.models.encoders.parts import IMAGE
 from aac.runtime.layers import Dropout
-from aac.settings import Settings
 
 HIDDEN, LAYERS = 256, 3
 
@@ -40,7 +39,7 @@ def _states(layer: nn.GRU, clips: list[Tensor]) -> list[Tensor]:
     return [own[: len(clip)] for own, clip in zip(states.unbind(1), clips, strict=True)]
 
 
-def gru(settings: Settings) -> Encoder:
-    hidden, dropout = scaled(settings, HIDDEN), settings.encoder.dropout
+def gru(width: float, dropout: float) -> Encoder:
+    hidden = scaled(width, HIDDEN)
     layers = [Layer(hidden, dropout, n == 0, n == LAYERS - 1) for n in range(LAYERS)]
     return Encoder(layers, 2 * hidden)

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.per_clip import PerClip
 from aac.runtime.layers import Dropout
-from aac.settings import Settings
 
 MEAN, DEVIATION = -30.0, 20.0
 """Round figures for everyday sound in dB. They are fixed, so that loudness is not lost."""
@@ -32,16 +31,15 @@ class Stage(nn.Sequential):
         return maps.mean(1) if self.last else maps
 
 
-def staged(settings: Settings, stages: list[tuple[list[nn.Module], int]]) -> Encoder:
-    """An encoder of the first `encoder.depth` stages, each given as its layers and channels."""
-    stages = stages[: settings.encoder.depth or None]
+def staged(stages: list[tuple[list[nn.Module], int]], depth: int, dropout: float) -> Encoder:
+    """An encoder of the first `depth` stages, each given as its layers and channels."""
+    stages = stages[: depth or None]
     blocks = []
     for index, (layers, _) in enumerate(stages):
-        dropout = Dropout(settings.encoder.dropout)
-        stage = Stage([*layers, dropout], first=index == 0, last=index == len(stages) - 1)
+        stage = Stage([*layers, Dropout(dropout)], first=index == 0, last=index == len(stages) - 1)
         blocks.append(PerClip(stage, stack=True))
     return Encoder(blocks, channels=stages[-1][1])
 
 
-def scaled(settings: Settings, channels: int) -> int:
-    return max(4, round(channels * settings.encoder.width))
+def scaled(width: float, channels: int) -> int:
+    return max(4, round(channels * width))

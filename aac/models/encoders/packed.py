@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aac.models.encoders.fused import FoldingConv
+from aac.models.encoders.fused import FusedConv
 
 TIME = -2
 """The axis of time. With it inside the bins, deep layers of 2 or 4 bins run three times as fast."""
@@ -23,7 +23,7 @@ def to_rows(image: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Strip:
+class PackedBatch:
     rows: Tensor
     """(bins, time, channels): the frames of all clips, one after another."""
     lengths: list[int]
@@ -33,21 +33,21 @@ class Strip:
         rows = clips[0].contiguous() if len(clips) == 1 else torch.cat(clips, TIME)
         return cls(rows, [clip.shape[TIME] for clip in clips])
 
-    def holding(self, rows: Tensor) -> "Strip":
-        return Strip(rows, self.lengths)
+    def holding(self, rows: Tensor) -> "PackedBatch":
+        return PackedBatch(rows, self.lengths)
 
     def clips(self) -> list[Tensor]:
         return list(self.rows.split(self.lengths, TIME))
 
-    def pooled(self) -> "Strip":
+    def pooled(self) -> "PackedBatch":
         """2x2 average pooling. A clip's odd last frame is dropped, as it would be alone."""
         rows, odd = self.rows, [length % 2 for length in self.lengths]
         if any(odd[:-1]):
             rows = _without(rows, [length // 2 * 2 for length in self.lengths], odd)
-        return Strip(to_rows(F.avg_pool2d(to_image(rows), 2)), [n // 2 for n in self.lengths])
+        return PackedBatch(to_rows(F.avg_pool2d(to_image(rows), 2)), [n // 2 for n in self.lengths])
 
 
-class Conv(FoldingConv):
+class Conv(FusedConv):
     """A 1x1 or 3x3 convolution, run together with the BatchNorm that follows it."""
 
     def __init__(self, inputs: int, outputs: int, size: int) -> None:
@@ -55,27 +55,27 @@ class Conv(FoldingConv):
         nn.init.xavier_uniform_(self.weight)
         self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last)
 
-    def normed(self, strip: Strip, norm: nn.BatchNorm2d) -> Tensor:
-        """The new rows of the strip. BatchNorm's statistics cover real frames only."""
+    def normed(self, batch: PackedBatch, norm: nn.BatchNorm2d) -> Tensor:
+        """The new rows of the batch. BatchNorm's statistics cover real frames only."""
         if self.learns(norm):
-            return to_rows(norm(to_image(self._convolve(strip, self.weight, None))))
-        return self._convolve(strip, *self.folded(norm))
+            return to_rows(norm(to_image(self._convolve(batch, self.weight, None))))
+        return self._convolve(batch, *self.fused(norm))
 
-    def _convolve(self, strip: Strip, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def _convolve(self, batch: PackedBatch, weight: Tensor, bias: Tensor | None) -> Tensor:
         def convolve(rows: Tensor) -> Tensor:
             return to_rows(self._conv_forward(to_image(rows), weight, bias))
 
-        rows, lengths = strip.rows, strip.lengths
+        rows, lengths = batch.rows, batch.lengths
         if rows.is_cpu and (self.kernel_size[0] == 1 or len(lengths) == 1):
             return convolve(rows)
         if self.kernel_size[0] == 1:
             return F.linear(rows, weight.flatten(1), bias)
         # One frame of zeros after each clip is the zero padding of both its neighbours. The last
-        # gap is longer, to round the strip to one of few shapes: each new one has to be planned.
+        # gap is longer, so that few shapes occur: the library makes a plan for each new shape.
         total = sum(lengths) + len(lengths)
         gaps = [1] * (len(lengths) - 1) + [1 + -total % 2 ** max(0, total.bit_length() - 6)]
         zeros = rows.new_zeros(len(rows), gaps[-1], rows.shape[-1])
-        spaced = torch.cat(_alternate(strip.clips(), [zeros[:, :gap] for gap in gaps]), TIME)
+        spaced = torch.cat(_alternate(batch.clips(), [zeros[:, :gap] for gap in gaps]), TIME)
         return _without(convolve(spaced), lengths, gaps)
 
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from torch import Tensor, nn
 
 from aac.models.encoders.contract import Encoder
-from aac.models.encoders.packed import Conv, Strip
+from aac.models.encoders.packed import Conv, PackedBatch
 from aac.runtime.layers import Dropout
-from aac.settings import Settings
 
 BINS = 64
 CPU_GROUP = 2**21
@@ -17,8 +16,8 @@ CPU_GROUP = 2**21
 class InputNorm(nn.BatchNorm1d):
     """`bn0`: normalises each bin of the spectrogram."""
 
-    def forward(self, strip: Strip) -> Strip:  # type: ignore[override]
-        return strip.holding(super().forward(strip.rows.view(1, BINS, -1)).view_as(strip.rows))
+    def forward(self, batch: PackedBatch) -> PackedBatch:  # type: ignore[override]
+        return batch.holding(super().forward(batch.rows.view(1, BINS, -1)).view_as(batch.rows))
 
 
 class ConvPair(nn.Module):
@@ -27,9 +26,9 @@ class ConvPair(nn.Module):
         self.conv1, self.bn1 = Conv(inputs, outputs, 3), nn.BatchNorm2d(outputs)
         self.conv2, self.bn2 = Conv(outputs, outputs, 3), nn.BatchNorm2d(outputs)
 
-    def forward(self, strip: Strip) -> Strip:
-        strip = strip.holding(self.conv1.normed(strip, self.bn1).relu_())
-        return strip.holding(self.conv2.normed(strip, self.bn2).relu_())
+    def forward(self, batch: PackedBatch) -> PackedBatch:
+        batch = batch.holding(self.conv1.normed(batch, self.bn1).relu_())
+        return batch.holding(self.conv2.normed(batch, self.bn2).relu_())
 
 
 class Bottleneck(nn.Module):
@@ -45,11 +44,11 @@ class Bottleneck(nn.Module):
             self.skip_conv, self.skip_bn = Conv(inputs, outputs, 1), nn.BatchNorm2d(outputs)
         nn.init.zeros_(self.bn3.weight)
 
-    def forward(self, strip: Strip) -> Strip:
-        skip = self.skip_conv.normed(strip, self.skip_bn) if self.widens else strip.rows
-        strip = strip.holding(self.conv1.normed(strip, self.bn1).relu_())
-        strip = strip.holding(self.dropout(self.conv2.normed(strip, self.bn2).relu_()))
-        return strip.holding(self.conv3.normed(strip, self.bn3).add_(skip).relu_())
+    def forward(self, batch: PackedBatch) -> PackedBatch:
+        skip = self.skip_conv.normed(batch, self.skip_bn) if self.widens else batch.rows
+        batch = batch.holding(self.conv1.normed(batch, self.bn1).relu_())
+        batch = batch.holding(self.dropout(self.conv2.normed(batch, self.bn2).relu_()))
+        return batch.holding(self.conv3.normed(batch, self.bn3).add_(skip).relu_())
 
 
 class Block(nn.Module):
@@ -71,12 +70,12 @@ class Block(nn.Module):
         clips = [clip.T[..., None] if clip.ndim == 2 else clip for clip in clips]  # spectrograms
         whole = self.training or not clips[0].is_cpu
         groups = [clips] if whole else self._groups(clips)
-        return [clip for group in groups for clip in self._run(Strip.of(group)).clips()]
+        return [clip for group in groups for clip in self._run(PackedBatch.of(group)).clips()]
 
-    def _run(self, strip: Strip) -> Strip:
-        strip = self.layers(strip)
-        rows = self.dropout((strip := strip.pooled() if self.pool else strip).rows)
-        return strip.holding(rows.mean(0) if self.last else rows)
+    def _run(self, batch: PackedBatch) -> PackedBatch:
+        batch = self.layers(batch)
+        rows = self.dropout((batch := batch.pooled() if self.pool else batch).rows)
+        return batch.holding(rows.mean(0) if self.last else rows)
 
     def _groups(self, clips: list[Tensor]) -> Iterator[list[Tensor]]:
         largest = max(clip[..., 0].numel() for clip in clips) * self.channels
@@ -84,31 +83,30 @@ class Block(nn.Module):
         return (clips[start : start + size] for start in range(0, len(clips), size))
 
 
-def _widths(settings: Settings, *channels: int) -> list[int]:
-    return [max(1, round(count * settings.encoder.width)) for count in channels]
+def _widths(width: float, *channels: int) -> list[int]:
+    return [max(1, round(count * width)) for count in channels]
 
 
-def _cnn(settings: Settings, channels: list[int]) -> Encoder:
+def _cnn(channels: list[int], dropout: float) -> Encoder:
     blocks = []
     for index, (inputs, outputs) in enumerate(zip([1, *channels], channels, strict=False)):
         layers: list[nn.Module] = [InputNorm(BINS)] if index == 0 else []
         layers.append(ConvPair(inputs, outputs))
         last = index == len(channels) - 1
-        blocks.append(Block(layers, outputs, index < 5, settings.encoder.dropout, last))
+        blocks.append(Block(layers, outputs, index < 5, dropout, last))
     return Encoder(blocks, channels[-1])
 
 
-def cnn10(settings: Settings) -> Encoder:
-    return _cnn(settings, _widths(settings, 64, 128, 256, 512))
+def cnn10(width: float, dropout: float) -> Encoder:
+    return _cnn(_widths(width, 64, 128, 256, 512), dropout)
 
 
-def cnn14(settings: Settings) -> Encoder:
-    return _cnn(settings, _widths(settings, 64, 128, 256, 512, 1024, 2048))
+def cnn14(width: float, dropout: float) -> Encoder:
+    return _cnn(_widths(width, 64, 128, 256, 512, 1024, 2048), dropout)
 
 
-def resnet54(settings: Settings) -> Encoder:
-    dropout = settings.encoder.dropout
-    channels, *inners = _widths(settings, 64, 64, 128, 256, 512)
+def resnet54(width: float, dropout: float) -> Encoder:
+    channels, *inners = _widths(width, 64, 64, 128, 256, 512)
     blocks = [Block([InputNorm(BINS), ConvPair(1, channels)], channels, True, dropout, False)]
     for index, (inner, depth) in enumerate(zip(inners, (3, 4, 6, 3), strict=True)):
         inputs = [channels] + [4 * inner] * (depth - 1)

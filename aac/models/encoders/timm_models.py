@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn.functional import interpolate
 
-from aac.catalog import IMAGE, MIN_FRAMES, TIMM
 from aac.errors import InputError, unknown
 from aac.models.encoders.checkpoints import assign, translating
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.image import standardized
+from aac.models.encoders.parts import IMAGE, TIMM
 from aac.models.encoders.per_clip import PerClip
-from aac.settings import Settings
+from aac.parts.front_end import MIN_FRAMES
 
 
 class Tiles(nn.Module):
@@ -96,7 +96,7 @@ class TimmEncoder(Encoder):
         layers[0].insert(0, tiles)
         layers[-1].append(Frames(model))
         super().__init__([PerClip(*block, stack=True) for block in layers], model.num_features)
-        self.name = name
+        self.name, self.divisible = name, len(layers) > 1
         try:
             self.channels = self.eval()([torch.zeros(MIN_FRAMES, IMAGE.bins)])[0].shape[1]
         except (AttributeError, IndexError, RuntimeError) as error:
@@ -185,8 +185,8 @@ def _piece(trunk: Trunk, source: fx.Node, nodes: list[fx.Node], result: Any) -> 
     return fx.GraphModule(trunk, graph)
 
 
-def timm_model(settings: Settings) -> Encoder:
-    return TimmEncoder(settings.encoder.name, _create(settings.encoder.name))
+def timm_model(name: str) -> Encoder:
+    return TimmEncoder(name, _create(name))
 
 
 def load(encoder: TimmEncoder, path: Path) -> None:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
 from aac.models.encoders.per_clip import PerClip
-from aac.settings import Settings
 
 DIM, HEADS, LAYERS = 768, 12, 12
 """The size of both AST and Whisper small."""
@@ -50,13 +49,13 @@ def _heads(dim: int) -> int:
     return max(heads for heads in range(1, max(1, dim * HEADS // DIM) + 1) if dim % heads == 0)
 
 
-def dim_of(settings: Settings) -> int:
-    return 8 * max(1, round(DIM * settings.encoder.width / 8))
+def dim_of(width: float) -> int:
+    return 8 * max(1, round(DIM * width / 8))
 
 
-def layer_blocks(settings: Settings, eps: float, skip: int = 0) -> list[PerClip]:
+def layer_blocks(dim: int, depth: int, eps: float, skip: int = 0) -> list[PerClip]:
     """A block for each layer. The last also holds the closing norm."""
-    dim, depth = dim_of(settings), min(settings.encoder.depth or LAYERS, LAYERS)
+    depth = min(depth or LAYERS, LAYERS)
     blocks = [PerClip(Layer(dim, eps), stack=True) for _ in range(depth)]
     blocks[-1].layers.append(Output(dim, eps, skip))
     return blocks

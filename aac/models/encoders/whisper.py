@@ -6,13 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from aac.catalog import WHISPER, WHISPER_FRAMES
 from aac.errors import InputError
 from aac.models.encoders.checkpoints import assign, refuse_extras, translating
 from aac.models.encoders.contract import Encoder
+from aac.models.encoders.parts import WHISPER, WHISPER_FRAMES
 from aac.models.encoders.per_clip import PerClip
 from aac.models.encoders.transformer import dim_of, layer_blocks, layer_names, layer_weights
-from aac.settings import Settings
 
 HUB_LAYER = {
     "attention_norm": "layers.{}.self_attn_layer_norm",
@@ -49,9 +48,9 @@ def _sinusoids(dim: int) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], 1)
 
 
-def whisper(settings: Settings) -> Encoder:
-    dim = dim_of(settings)
-    return Encoder([PerClip(Stem(dim), stack=True), *layer_blocks(settings, eps=1e-5)], dim)
+def whisper(width: float, depth: int, **_: float) -> Encoder:
+    dim = dim_of(width)
+    return Encoder([PerClip(Stem(dim), stack=True), *layer_blocks(dim, depth, eps=1e-5)], dim)
 
 
 def load(encoder: Encoder, path: Path) -> None:

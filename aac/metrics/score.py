@@ -1,5 +1,0 @@
-"""`Score` is defined in aac/parts/metric.py."""
-
-from aac.parts.metric import Score
-
-__all__ = ["Score"]

@@ -1,0 +1,91 @@
+"""The settings of training that belong to no exchangeable part."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aac.errors import InputError
+from aac.parts.base import Count, Positive, Section, Share, Size
+
+Unfrozen = int | Literal["all"]
+
+
+class Pretrain(Section):
+    scope = "pretraining"
+
+    epochs: Size = 30
+    """Epochs of `keywords` pre-training."""
+    lr: Positive = 1e-3
+    """Its learning rate."""
+    batch: Size = 16
+    """Its clips per step."""
+    keywords: Size = 300
+    """How many of the training captions' most common content words it learns to tag."""
+
+
+class Words(Section):
+    scope = "words"
+
+    epochs: Count = 1000
+    """Epochs of Word2Vec on the training captions. 0 starts from random embeddings."""
+
+
+class Train(Section):
+    scope = "captioning"
+
+    epochs: Size = 30
+    """Epochs of the first stage, in which a pre-trained encoder is frozen."""
+    lr: Positive = 1e-4
+    """Its learning rate. The other settings of `train` hold in all stages."""
+    sampling: Literal["captions", "clips"] = "captions"
+    """A sample is one caption, or one clip whose captions share an encoder pass."""
+    batch: Size = 8
+    """Samples per step."""
+    buckets: bool = False
+    """Batch clips of similar length together."""
+    smoothing: Share = 0.1
+    """Label smoothing."""
+
+
+class Loop(Section):
+    clip_norm: Positive = 2.5
+    """Largest gradient norm."""
+    swa_epochs: Count = 5
+    """Average the weights of this many last epochs of a stage. Below 2 is off."""
+
+
+class Finetune(Section):
+    scope = "phases"
+
+    blocks: Count | Literal["all"] = 2
+    """How many of the encoder's last blocks this stage unfreezes, or `all`."""
+    epochs: Count = 30
+    """Its epochs. 0 leaves it out."""
+    lr: Positive = 1e-5
+    """Its learning rate."""
+
+    def unused(self) -> set[str]:
+        return set() if self.epochs else {"blocks", "lr"}
+
+
+class Precision(Section):
+    scope = "encoder"
+
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` takes bfloat16 where the device has instructions for it. A study that is already
+    begun keeps its precision."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    """The section that describes it."""
+    epochs: int
+    lr: float
+    unfrozen: Unfrozen
+    """How many of the encoder's last blocks train in it."""
+
+    def check(self, encoder: str, blocks: int) -> None:
+        if self.unfrozen != "all" and self.unfrozen > blocks:
+            raise InputError(
+                f"{self.name}.blocks = {self.unfrozen}, but {encoder} has only {blocks} blocks."
+            )

@@ -1,0 +1,44 @@
+"""All kinds of stage, and stages as JSON data."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+
+from aac.parts.identity import Identity
+from ablations.stages.activations import Activations
+from ablations.stages.captions import Captions
+from ablations.stages.features import Features
+from ablations.stages.pretrain import Pretrain
+from ablations.stages.scores import Scores
+from ablations.stages.stage import Record, Stage
+from ablations.stages.train import Finetune, Train
+from ablations.stages.words import Words
+
+KINDS: dict[str, type[Stage]] = {
+    kind.kind: kind
+    for kind in (Features, Activations, Words, Pretrain, Train, Finetune, Captions, Scores)
+}
+CACHES = [name for name, kind in KINDS.items() if kind.is_cache]
+
+
+def with_ancestors(stages: Iterable[Stage]) -> list[Stage]:
+    """Each once, parents first."""
+    return list(dict.fromkeys(each for stage in stages for each in stage.ancestry()))
+
+
+def dump(stages: Iterable[Stage]) -> list[Record]:
+    return [
+        {field.name: getattr(stage, field.name) for field in fields(stage)}
+        | {"parents": {role: parent.key for role, parent in stage.parents.items()}}
+        | {"identity": vars(stage.identity) | {"modules": sorted(stage.identity.modules)}}
+        for stage in with_ancestors(stages)
+    ]
+
+
+def restore(records: list[Record]) -> dict[str, Stage]:
+    """The stages that `dump` was given and their ancestors, by key."""
+    stages: dict[str, Stage] = {}
+    for record in records:
+        parents = {role: stages[key] for role, key in record["parents"].items()}
+        parts: Record = {"parents": parents, "identity": Identity(**record["identity"])}
+        stages[record["key"]] = KINDS[record["key"].partition("-")[0]](**record | parts)
+    return stages
