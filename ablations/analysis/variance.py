@@ -1,6 +1,6 @@
 """How uncertain a difference between two arms is, and how comparisons share what they know.
 
-docs/results.md has the formulas. Scores have the shape (..., seeds, clips). Leading axes are
+docs/statistics.md has the formulas. Scores have the shape (..., seeds, clips). Leading axes are
 carried through every function, so that a simulation can run thousands of studies at once.
 """
 
