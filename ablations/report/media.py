@@ -5,10 +5,9 @@ from base64 import b64encode
 from typing import Any
 
 import av
-import matplotlib
 import numpy as np
+from matplotlib.image import imsave
 from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image
 
 from aac.data import audio
 from aac.data.corpus import Clip
@@ -60,6 +59,5 @@ def _picture(samples: np.ndarray) -> bytes:
     top = max(level.max(), SILENCE)
     shade = 1 + (level - top) / np.clip(top - np.percentile(level, 3), *DYNAMIC_RANGE)
     file = io.BytesIO()
-    pixels = matplotlib.colormaps["magma"](shade.clip(0, 1), bytes=True)[..., :3]
-    Image.fromarray(pixels).save(file, "JPEG", quality=80)
+    imsave(file, shade, vmin=0, vmax=1, cmap="magma", format="jpeg", pil_kwargs={"quality": 80})
     return file.getvalue()

@@ -12,8 +12,8 @@ Design = Literal["add-one", "leave-one-out"]
 
 def generate(
     changes: dict[str, Changes], designs: Collection[Design]
-) -> tuple[dict[str, Changes], list[tuple[str, str]]]:
-    """The arms, and the (baseline, candidate) pairs that test each change."""
+) -> tuple[dict[str, Changes], list[tuple[str, str, str]]]:
+    """The arms, and the baseline, candidate and name of the comparison that tests each change."""
     if bool(changes) != bool(designs):
         raise InputError(
             'A [changes] table and the key generate go together: generate = "add-one", '
@@ -30,14 +30,16 @@ def generate(
     pairs = []
     if "add-one" in designs:
         for name in changes:
-            pairs.append(("none", names.setdefault(frozenset([name]), f"with-{name}")))
+            arm = names.setdefault(frozenset([name]), f"with-{name}")
+            pairs.append(("none", arm, f"adding {name}"))
     if "leave-one-out" in designs:
         for name in changes:
-            pairs.append(("all", names.setdefault(everything - {name}, f"without-{name}")))
+            arm = names.setdefault(everything - {name}, f"without-{name}")
+            pairs.append(("all", arm, f"leaving out {name}"))
     chosen = {arm: some for some, arm in names.items()}
     arms = {
         arm: {k: v for name in changes if name in chosen[arm] for k, v in changes[name].items()}
         for pair in pairs
-        for arm in pair
+        for arm in pair[:2]
     }
     return arms, pairs[:1] if len(changes) == 1 else pairs

@@ -1,6 +1,7 @@
 """The TOML file of a study, and of a preset."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -169,22 +170,21 @@ class StudyFile(Adaptation):
         if both := sorted(written.keys() & generated.keys()):
             raise InputError(f"The arm {both[0]!r} is also generated from [changes]. Rename it.")
         arms = generated | written or {"defaults": {}}
-        asked = other.baseline or self.baseline
-        named = other.comparisons or self.comparisons
-        baseline = asked or (named[0].baseline if named else next(iter(arms)))
+        source = other if other.baseline or other.comparisons else self
+        first = source.comparisons[0].baseline if source.comparisons else next(iter(arms))
+        baseline = source.baseline or first
         if baseline not in arms:
             raise unknown("baseline arm", baseline, arms)
-        pairs = (
-            [(baseline, arm) for arm in arms]
-            if asked
-            else pairs + [(baseline, arm) for arm in written]
-        )
-        usual = [Pair(baseline=a, candidate=b) for a, b in pairs if a != b]
+        if source.baseline:
+            usual = _against(baseline, arms)
+        else:
+            usual = [Pair(baseline=a, candidate=b, name=name) for a, b, name in pairs]
+            usual += _against(baseline, written)
         trials = (other if "trials" in other.search.model_fields_set else self).search.trials
         changed = {
             "seeds": other.seeds or self.seeds,
             "baseline": baseline,
-            "comparisons": named or usual,
+            "comparisons": source.comparisons or usual,
             "labels": self.labels | other.labels,
             "base": self.base | other.base,
             "arms": arms,
@@ -200,7 +200,7 @@ class StudyFile(Adaptation):
         """This study with every other arm compared with `baseline`."""
         if baseline not in self.arms:
             raise unknown("baseline arm", baseline, self.arms)
-        pairs = [Pair(baseline=baseline, candidate=arm) for arm in self.arms if arm != baseline]
+        pairs = _against(baseline, self.arms)
         return self.model_copy(update={"baseline": baseline, "comparisons": pairs})
 
     def label(self, arm: str) -> Label:
@@ -218,6 +218,11 @@ class StudyFile(Adaptation):
                     "comparison needs two different arms, and may be listed only once."
                 )
             seen.add(both)
+        if self.comparisons and all(pair.baseline != self.baseline for pair in self.comparisons):
+            raise InputError(
+                f"baseline = {self.baseline!r} has no effect, because comparisons lists what is "
+                "compared. Remove one of the two keys."
+            )
         systems = [*self.arms, *self.outside]
         if missing := sorted(self.labels.keys() - {*systems, *arms_of_any_preset}):
             raise unknown("arm in [labels]", missing[0], systems)
@@ -237,3 +242,7 @@ def read(path: Path, model: type[File]) -> File:
         raise InputError(f"{path}: {explain(error)}") from None
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
+
+
+def _against(baseline: str, arms: Iterable[str]) -> list[Pair]:
+    return [Pair(baseline=baseline, candidate=arm) for arm in arms if arm != baseline]

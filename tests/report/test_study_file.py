@@ -51,8 +51,8 @@ def test_arms_are_generated_from_changes(tmp_path):
 def test_generated_arms_all_differ_and_each_pair_differs_in_one_change(count, designs):
     arms, found = generate({f"c{i}": {f"setting{i}": 1} for i in range(count)}, designs)
     assert len({frozenset(changes) for changes in arms.values()}) == len(arms)
-    assert len({frozenset(pair) for pair in found}) == len(found)
-    tested = [arms[a].keys() ^ arms[b].keys() for a, b in found]
+    assert len({frozenset(pair[:2]) for pair in found}) == len(found)
+    tested = [arms[a].keys() ^ arms[b].keys() for a, b, _ in found]
     assert {len(keys) for keys in tested} == {1} and len(set().union(*tested)) == count
 
 
@@ -63,6 +63,7 @@ def test_generated_arms_all_differ_and_each_pair_differs_in_one_change(count, de
         ('comparisons = [["a", "a"]]\n' + ARMS, {}, "two different arms"),
         ('comparisons = [["a", "b"], ["b", "a"]]\n' + ARMS, {}, "only once"),
         ('comparisons = ["a", "b"]\n' + ARMS, {}, r'write \["baseline", "candidate"\]'),
+        ('baseline = "b"\ncomparisons = [["a", "b"]]\n' + ARMS, {}, "has no effect"),
         (ARMS, {"baseline": "c"}, "Unknown baseline arm 'c'"),
         (ARMS + "[labels]\nc = 'C'", {}, r"Unknown arm in \[labels\] 'c'"),
         (ARMS + "[labels]\nb = 'a'", {}, "are called 'a'"),
