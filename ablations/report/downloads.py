@@ -8,7 +8,7 @@ from ablations.report.media import data_uri
 
 PLAIN_BYTES = 500_000
 """A larger file is zipped."""
-ZIPPED_BYTES = 2_500_000
+ZIPPED_BYTES = 2_000_000
 """A file that is still larger is left out."""
 BEST_RATIO = 20
 

@@ -11,7 +11,7 @@ from ablations.analysis.results import Outcome
 from ablations.analysis.rows import Row
 from ablations.analysis.summary import Summary
 
-CAPTION_BYTES = 6_000_000
+CAPTION_BYTES = 5_000_000
 AUDIO_SECONDS = 600
 AUDIO_CLIPS = 30
 EXCERPT_SECONDS = 30

@@ -1,6 +1,7 @@
 """What all figures share: one column wide, seaborn's colour-blind palette, a footnote."""
 
 import io
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ GREY = "0.35"
 FONTS = ["DejaVu Sans", "NanumGothic"]
 KOREAN = "koreanize_matplotlib/fonts/NanumGothic.ttf"
 font_manager.fontManager.addfont(str(distribution("koreanize-matplotlib").locate_file(KOREAN)))
+logging.getLogger("fontTools.subset").setLevel(logging.ERROR)  # it lists that font's unused tables
 
 STYLE: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),

@@ -180,12 +180,18 @@ class StudyFile(Adaptation):
         else:
             usual = [Pair(baseline=a, candidate=b, name=name) for a, b, name in pairs]
             usual += _against(baseline, written)
+        labels, systems = self.labels | other.labels, [*arms, *self.outside]
+        elsewhere = [arm for part in (self, *self.presets.values()) for arm in part.arms]
+        if unused := sorted(labels.keys() - {*systems, *elsewhere}):
+            raise unknown("arm in [labels]", unused[0], systems)
         trials = (other if "trials" in other.search.model_fields_set else self).search.trials
         changed = {
             "seeds": other.seeds or self.seeds,
             "baseline": baseline,
             "comparisons": source.comparisons or usual,
-            "labels": self.labels | other.labels,
+            "labels": {name: labels[name] for name in systems if name in labels},
+            "changes": {},
+            "generate": [],
             "base": self.base | other.base,
             "arms": arms,
             "across": self.across | other.across,
@@ -193,7 +199,7 @@ class StudyFile(Adaptation):
             "presets": {},
         }
         resolved = self.model_copy(update=changed)
-        resolved._check_names([*self.arms, *(a for p in self.presets.values() for a in p.arms)])
+        resolved._check_names()
         return resolved
 
     def against(self, baseline: str) -> Self:
@@ -206,7 +212,7 @@ class StudyFile(Adaptation):
     def label(self, arm: str) -> Label:
         return self.labels.get(arm) or Label.model_construct(text=arm)
 
-    def _check_names(self, arms_of_any_preset: list[str]) -> None:
+    def _check_names(self) -> None:
         seen = set()
         for pair in self.comparisons:
             both = frozenset([pair.baseline, pair.candidate])
@@ -223,10 +229,7 @@ class StudyFile(Adaptation):
                 f"baseline = {self.baseline!r} has no effect, because comparisons lists what is "
                 "compared. Remove one of the two keys."
             )
-        systems = [*self.arms, *self.outside]
-        if missing := sorted(self.labels.keys() - {*systems, *arms_of_any_preset}):
-            raise unknown("arm in [labels]", missing[0], systems)
-        texts = [self.label(name).text for name in systems]
+        texts = [self.label(name).text for name in [*self.arms, *self.outside]]
         if len(set(texts)) < len(texts):
             twice = max(texts, key=texts.count)
             raise InputError(f"Two arms or outside systems are called {twice!r}. Rename one.")

@@ -45,6 +45,7 @@ def test_arms_are_generated_from_changes(tmp_path):
     assert arms["without-mixup"] == {"decoder.positions": True, "beam.size": 1}
     assert pairs(study)[2:4] == [("none", "with-greedy"), ("all", "without-mixup")]
     assert Definition.model_validate_json(study.model_dump_json()) == study
+    assert study.file.under("small") == study.file
 
 
 @given(st.integers(1, 5), st.sets(st.sampled_from(["add-one", "leave-one-out"]), min_size=1))
