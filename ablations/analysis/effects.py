@@ -11,7 +11,7 @@ import numpy as np
 from ablations.analysis.rows import Row
 from ablations.analysis.statistics import Comparison, Verdict, compare, correct, share
 from ablations.analysis.variance import combined
-from ablations.study.file import Pair
+from ablations.study.comparisons import Pair
 
 ARM = "arm"
 Rows = tuple[Row | None, Row | None]

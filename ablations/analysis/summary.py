@@ -11,21 +11,6 @@ from ablations.analysis.results import Results
 from ablations.analysis.rows import Row, rows_of
 from ablations.study.definition import Definition
 
-TITLES = {
-    "bleu_1": "BLEU-1",
-    "bleu_2": "BLEU-2",
-    "bleu_3": "BLEU-3",
-    "bleu_4": "BLEU-4",
-    "rouge_l": "ROUGE-L",
-    "meteor": "METEOR",
-    "cider_d": "CIDEr-D",
-    "spice": "SPICE",
-    "spider": "SPIDEr",
-    "fense": "FENSE",
-    "spider_fl": "SPIDEr-FL",
-}
-"""In the order of the paper's columns."""
-
 
 @dataclass(frozen=True)
 class Summary:

@@ -1,6 +1,7 @@
 """What each arm is, in words, from the settings that its runs really had."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
@@ -19,7 +20,7 @@ def descriptions(summary: Summary) -> dict[str, str]:
         rows = [row for row in summary.rows if row.arm == arm]
         own = [flats[row] for row in rows]
         settings = ", ".join(_settings(summary, varied | file.arms[arm].keys(), own, arm))
-        encoder = dict.fromkeys(map(_encoder, own))
+        encoder = dict.fromkeys(map(_encoder, rows))
         sentences = [f"{settings}." * bool(settings), *(encoder if len(encoder) == 1 else [])]
         name = arm if rows[0].title == arm else f"{rows[0].title} ({arm})"
         found[name] = " ".join(filter(None, sentences))
@@ -45,7 +46,7 @@ def common(summary: Summary) -> list[str]:
     for row in first:
         if also := ", ".join(_settings(summary, follow, [flats[row]], row.arm)):
             found.append(f"With {row.group} come {also}.")
-    return [*found, *_batch_norm(list(flats.values()))]
+    return [*found, *_batch_norm(flats)]
 
 
 def _flats(summary: Summary) -> dict[Row, Flat]:
@@ -74,30 +75,28 @@ def _short(value: Any) -> Any:
     return next((kind(value).name for kind in kinds if kind(value).is_absolute()), value)
 
 
-def _unfrozen(flat: Flat) -> Any:
-    """How many of the encoder's blocks the second stage trains."""
-    return flat.get("finetune.blocks", 0) if flat.get("finetune.epochs") else 0
+def _unfrozen(row: Row) -> list[int | str]:
+    """How many of the encoder's last blocks train in each phase that learns to caption."""
+    settings = row.cells[0].settings
+    phases = [phase.unfrozen for phase in settings.phases() if phase.name != "pretrain"]
+    has_blocks = settings.flat().get("encoder.name") != "none"
+    return [blocks for blocks, _ in groupby(phases)] if has_blocks else []
 
 
-def _encoder(flat: Flat) -> str:
-    if "encoder.weights" not in flat:
-        return ""
-    if flat["encoder.weights"] == "none":
-        return "The whole encoder trains from random weights."
-    if not (blocks := _unfrozen(flat)):
-        return "The encoder stays frozen."
-    which = {"all": "all its blocks", 1: "its last block"}.get(blocks, f"its last {blocks} blocks")
-    return f"The encoder is frozen at first, and the second stage unfreezes {which}."
+def _encoder(row: Row) -> str:
+    words = {0: "is frozen", 1: "trains its last block", "all": "trains all its blocks"}
+    phases = [words.get(blocks, f"trains its last {blocks} blocks") for blocks in _unfrozen(row)]
+    return f"The encoder {', and then '.join(phases)}." if phases else ""
 
 
-def _batch_norm(flats: list[Flat]) -> Iterator[str]:
-    scratch = [flat["encoder.weights"] == "none" for flat in flats if "encoder.weights" in flat]
-    if not all(scratch):
+def _batch_norm(flats: dict[Row, Flat]) -> Iterator[str]:
+    unfrozen = {blocks for row in flats for blocks in _unfrozen(row)}
+    if unfrozen - {"all"}:
         yield (
             "Frozen blocks run in evaluation mode: any BatchNorm statistics in them stay fixed, "
             "and their dropout is off."
         )
-    if any(scratch) or any(map(_unfrozen, flats)):
-        averaged = any(flat.get("train.swa_epochs", 0) > 1 for flat in flats)
+    if unfrozen - {0}:
+        averaged = any(flat.get("train.swa_epochs", 0) > 1 for flat in flats.values())
         again = ", which are measured again for averaged weights" * averaged
-        yield f"Encoder blocks that train update their BatchNorm statistics{again}."
+        yield f"Encoder blocks that train update any BatchNorm statistics in them{again}."

@@ -21,7 +21,7 @@ from ablations.analysis.summary import Summary
 from ablations.report import training
 from ablations.report.headline import name_of, text
 from ablations.report.ladder import Ladder
-from ablations.report.style import GREY, PALETTE, canvas, footnote, looks, save, wrap
+from ablations.report.style import GREY, PALETTE, footnote, looks, save, styled_figure, wrap
 from ablations.report.tables import floor_name, heading
 
 VERDICTS: dict[str, dict[str, Any]] = {
@@ -35,7 +35,9 @@ VERDICTS: dict[str, dict[str, Any]] = {
 def scores(summary: Summary) -> Figure:
     name, ladder = summary.metric, Ladder.of(_named(summary.rows), 0.17)
     seeds = "Bars are means and dots are seeds." * (summary.seeds > 1)
-    with canvas(ladder.height, footnote(summary, seeds, "The dashed line is the floor.")) as figure:
+    with styled_figure(
+        ladder.height, footnote(summary, seeds, "The dashed line is the floor.")
+    ) as figure:
         ladder.draw(axes := figure.subplots())
         styles = looks(summary.arms)
         for y, row in zip(ladder.places, summary.rows, strict=True):
@@ -54,7 +56,7 @@ def metrics(summary: Summary, family: str) -> Figure:
     }
     spread = "Means over seeds, with one standard deviation to each side." * (summary.seeds > 1)
     ladder = Ladder.of([*_named(rows), ("", floor_name(summary))], 0.22)
-    with canvas(ladder.height, footnote(summary, spread), keys) as figure:
+    with styled_figure(ladder.height, footnote(summary, spread), keys) as figure:
         ladder.draw(axes := figure.subplots())
         for index, (name, style) in enumerate(styles.items()):
             shift = 0.13 * ((index + 0.5) / len(styles) - 0.5)
@@ -82,7 +84,7 @@ def differences(summary: Summary) -> Figure:
         "Verdicts are Holm-corrected." * any(c.variance and c.family > 1 for c in found),
     ]
     ladder = Ladder.of([(heading(summary, e), text(name_of(summary, e))) for e in effects], 0.22)
-    with canvas(ladder.height, footnote(summary, *legend), keys) as figure:
+    with styled_figure(ladder.height, footnote(summary, *legend), keys) as figure:
         ladder.draw(axes := figure.subplots())
         for y, effect in zip(ladder.places, effects, strict=True):
             if comparison := effect.comparison:
@@ -141,7 +143,7 @@ def history(trials: pd.DataFrame, notes: Sequence[str] = ()) -> Figure:
     keys: dict[str, Artist] = {state: Line2D([], [], ls="", **s) for state, s in styles.items()}
     keys["best so far"] = Line2D([], [], color=GREY)
     tally = ", ".join(f"{count} {state}" for state, count in states.value_counts().items())
-    with canvas(2, [f"Trials: {tally or 'none'}.", *notes], keys) as figure:
+    with styled_figure(2, [f"Trials: {tally or 'none'}.", *notes], keys) as figure:
         axes = figure.subplots()
         for state, some in valued.groupby("state"):
             sns.scatterplot(some, x="number", y="value", s=16, ax=axes, **styles[str(state)])
@@ -155,7 +157,7 @@ def history(trials: pd.DataFrame, notes: Sequence[str] = ()) -> Figure:
 def importance(importances: dict[str, float], notes: Sequence[str] = ()) -> Figure:
     names = sorted(importances, key=lambda name: -importances[name])
     lacking = [] if names else ["Too few trials have finished to tell which settings matter."]
-    with canvas(0.6 + 0.2 * len(names), [*lacking, *notes]) as figure:
+    with styled_figure(0.6 + 0.2 * len(names), [*lacking, *notes]) as figure:
         axes = figure.subplots()
         if names:
             sns.barplot(x=[importances[n] for n in names], y=names, color=PALETTE[0], ax=axes)

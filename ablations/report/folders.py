@@ -1,6 +1,7 @@
 """Which folder a report goes to, so that it never replaces a report of something else."""
 
 import csv
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -42,13 +43,19 @@ def _identity(results: Results) -> dict[str, Any]:
         "source": digest([place, study.options.baseline]),
         "question": digest([file.question, file.metric, pairs]),
         "cells": sorted(map(_cell, done)),
-        "metrics": sorted({metric for cell in done for metric in cell.scores}),
+        "metrics": sorted({metric for cell in done for metric in _metrics(cell)}),
     }
 
 
 def _cell(cell: Outcome) -> str:
-    scoring = {k: v for k, v in cell.settings.flat().items() if k.startswith("metrics.")}
-    return digest([cell.arm, cell.across, cell.seed, cell.key, scoring])
+    return digest([cell.arm, cell.across, cell.seed, cell.key])
+
+
+def _metrics(cell: Outcome) -> Iterator[str]:
+    """A user's metric counts as another one when its settings change."""
+    flat = cell.settings.flat()
+    for name in cell.scores:
+        yield digest([name, {k: v for k, v in flat.items() if k.startswith(f"metrics.{name}.")}])
 
 
 def _kept(folder: Path, ours: dict[str, Any], results: Results) -> int:

@@ -16,7 +16,7 @@ from ablations.report.wording import (
     signed,
     size,
 )
-from ablations.study.file import Label
+from ablations.study.comparisons import Label
 
 SENTENCES = 4
 """With more comparisons than this, the answer lists them by verdict."""

@@ -10,7 +10,7 @@ from ablations.report import arms
 from ablations.report.headline import answer
 from ablations.report.notes import notes
 from ablations.report.tables import Line, Table
-from ablations.study.file import Label
+from ablations.study.comparisons import Label
 
 LATEX = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},

@@ -70,7 +70,7 @@ class NotebookFigure(Figure):
 
 
 @contextmanager
-def canvas(
+def styled_figure(
     height: float, notes: Sequence[str], keys: dict[str, Artist] | None = None
 ) -> Iterator[Figure]:
     """A figure with `height` inches to draw in. The legend and the notes add to its height."""

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ablations.analysis.rows import Row
 from ablations.analysis.summary import Summary
-from ablations.report.style import GREY, LINE, canvas, footnote, looks, wrap
+from ablations.report.style import GREY, LINE, footnote, looks, styled_figure, wrap
 
 CURVES = {"validation_loss": "Validation loss", "validation_cider_d": "Validation CIDEr-D"}
 
@@ -26,7 +26,7 @@ def curves(summary: Summary) -> Figure:
     ]
     groups = {wrap(name, 46): rows for name, rows in summary.groups.items()}
     height = 0.4 + sum(1.1 + LINE * name.count("\n") for name in groups)
-    with canvas(max(1.8, height), footnote(summary, *legend), keys) as figure:
+    with styled_figure(max(1.8, height), footnote(summary, *legend), keys) as figure:
         grid = figure.subplots(len(groups), len(CURVES), sharex=True, squeeze=False)
         for panels, (group, rows) in zip(grid, groups.items(), strict=True):
             # The title may run on over the next panel, whose blank title makes room for it.
@@ -85,7 +85,7 @@ def compute(summary: Summary) -> Figure:
         "Large marks are means and small ones are seeds." * (summary.seeds > 1),
         "The time includes stages that arms share." * (len(set(stages)) < len(stages)),
     ]
-    with canvas(2.1, footnote(summary, *legend), keys) as figure:
+    with styled_figure(2.1, footnote(summary, *legend), keys) as figure:
         axes = figure.subplots()
         for row in summary.scored:
             marker = (groups[row.group] if len(groups) > 1 else colors[row.title])["marker"]

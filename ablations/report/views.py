@@ -11,7 +11,7 @@ from aac.parts.plugins import plugin_of
 from aac.settings import Settings
 from ablations.analysis.summary import Summary
 from ablations.report import manifest, wording
-from ablations.report.style import canvas, wrap
+from ablations.report.style import styled_figure, wrap
 
 NAME = "front-ends"
 
@@ -32,7 +32,7 @@ def key(summary: Summary) -> str:
 
 def draw(summary: Summary) -> Figure:
     views, clip = _views(summary), _clip(summary)
-    with canvas(0.25 + 1.05 * len(views), _notes(summary)) as figure:
+    with styled_figure(0.25 + 1.05 * len(views), _notes(summary)) as figure:
         panels = figure.subplots(len(views), squeeze=False)[:, 0]
         for axes, (title, settings) in zip(panels, views.items(), strict=True):
             image = _image(clip.path, settings)

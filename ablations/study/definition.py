@@ -57,7 +57,9 @@ class Definition(Frozen):
         for arm in chosen.only:
             if arm not in loaded.file.arms:
                 raise unknown("arm", arm, loaded.file.arms)
-        known = [*METRICS, *EXTRAS, *SIZES, file.metric, *loaded.preset.metrics, *chosen.metrics]
+        given = set().union(file.base, file.across, chosen.set, *file.arms.values())
+        own = [name.split(".")[1] for name in sorted(given) if name.startswith("metrics.")]
+        known = [*METRICS, *EXTRAS, *own, *SIZES]
         for column in loaded.show:
             if column not in known:
                 raise unknown("column to show", column, dict.fromkeys(known))

@@ -1,7 +1,6 @@
 """The TOML file of a study, and of a preset."""
 
 import tomllib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -20,6 +19,7 @@ from aac.metrics import METRICS
 from aac.settings import Changes
 from ablations.study.arms import Design, generate
 from ablations.study.changes import flatten
+from ablations.study.comparisons import Label, Pair, against, check_labels, check_pairs
 from studies import PRESETS
 
 MAX_SEEDS = 1000
@@ -104,37 +104,6 @@ class Preset(Frozen):
     """Further changes for encoders without published weights."""
 
 
-class Pair(Frozen):
-    """Two arms to compare."""
-
-    baseline: str
-    candidate: str
-    name: str = ""
-    """What the candidate does differently, such as "training longer"."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, value: Any) -> Any:
-        if isinstance(value, list) and len(value) == 2:
-            return {"baseline": value[0], "candidate": value[1]}
-        if not isinstance(value, dict | Pair):
-            raise ValueError(f'write ["baseline", "candidate"] with two arms, not {value!r}.')
-        return value
-
-
-class Label(Frozen):
-    """What a report calls an arm."""
-
-    text: Annotated[str, Field(min_length=1)]
-    latex: str = ""
-    """Written into table.tex as it is. All other text is escaped."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, value: Any) -> Any:
-        return {"text": value} if isinstance(value, str) else value
-
-
 class Adaptation(Frozen):
     """What a study may say differently under one preset."""
 
@@ -173,13 +142,11 @@ class StudyFile(Adaptation):
         source = other if other.baseline or other.comparisons else self
         first = source.comparisons[0].baseline if source.comparisons else next(iter(arms))
         baseline = source.baseline or first
-        if baseline not in arms:
-            raise unknown("baseline arm", baseline, arms)
         if source.baseline:
-            usual = _against(baseline, arms)
+            usual = against(baseline, arms)
         else:
             usual = [Pair(baseline=a, candidate=b, name=name) for a, b, name in pairs]
-            usual += _against(baseline, written)
+            usual += [Pair(baseline=baseline, candidate=arm) for arm in written if arm != baseline]
         labels, systems = self.labels | other.labels, [*arms, *self.outside]
         elsewhere = [arm for part in (self, *self.presets.values()) for arm in part.arms]
         if unused := sorted(labels.keys() - {*systems, *elsewhere}):
@@ -199,40 +166,17 @@ class StudyFile(Adaptation):
             "presets": {},
         }
         resolved = self.model_copy(update=changed)
-        resolved._check_names()
+        check_pairs(resolved.comparisons, baseline, arms)
+        check_labels([resolved.label(name).text for name in systems])
         return resolved
 
     def against(self, baseline: str) -> Self:
         """This study with every other arm compared with `baseline`."""
-        if baseline not in self.arms:
-            raise unknown("baseline arm", baseline, self.arms)
-        pairs = _against(baseline, self.arms)
+        pairs = against(baseline, self.arms)
         return self.model_copy(update={"baseline": baseline, "comparisons": pairs})
 
     def label(self, arm: str) -> Label:
         return self.labels.get(arm) or Label.model_construct(text=arm)
-
-    def _check_names(self) -> None:
-        seen = set()
-        for pair in self.comparisons:
-            both = frozenset([pair.baseline, pair.candidate])
-            if missing := sorted(both - self.arms.keys()):
-                raise unknown("arm in comparisons", missing[0], self.arms)
-            if len(both) == 1 or both in seen:
-                raise InputError(
-                    f"comparisons has {pair.candidate!r} against {pair.baseline!r}. Each "
-                    "comparison needs two different arms, and may be listed only once."
-                )
-            seen.add(both)
-        if self.comparisons and all(pair.baseline != self.baseline for pair in self.comparisons):
-            raise InputError(
-                f"baseline = {self.baseline!r} has no effect, because comparisons lists what is "
-                "compared. Remove one of the two keys."
-            )
-        texts = [self.label(name).text for name in [*self.arms, *self.outside]]
-        if len(set(texts)) < len(texts):
-            twice = max(texts, key=texts.count)
-            raise InputError(f"Two arms or outside systems are called {twice!r}. Rename one.")
 
 
 File = TypeVar("File", bound=Frozen)
@@ -245,7 +189,3 @@ def read(path: Path, model: type[File]) -> File:
         raise InputError(f"{path}: {explain(error)}") from None
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
-
-
-def _against(baseline: str, arms: Iterable[str]) -> list[Pair]:
-    return [Pair(baseline=baseline, candidate=arm) for arm in arms if arm != baseline]

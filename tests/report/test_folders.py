@@ -1,6 +1,7 @@
 """A report never replaces the report of something else."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,6 +41,16 @@ def test_a_study_that_grows_is_reworded_or_moves_keeps_its_folder(tmp_path):
     assert (
         len({claim(each) for each in (unfinished, small, invent(tmp_path), reworded, moved)}) == 1
     )
+
+
+def test_a_new_metric_keeps_the_folder_but_a_change_of_its_settings_does_not(tmp_path):
+    def with_mine(size):
+        scores = results.cells[0].scores
+        settings = SimpleNamespace(flat={"metrics.mine.size": size}.copy)
+        return changed(results, bool, settings=settings, scores=scores | {"mine": scores["spice"]})
+
+    results = invent(tmp_path)
+    assert claim(results) == claim(with_mine(1)) != claim(with_mine(2))
 
 
 def test_a_folder_from_version_0_1_is_kept_for_its_own_study(tmp_path):

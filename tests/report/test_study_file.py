@@ -80,6 +80,11 @@ def test_mistakes_are_refused_with_the_cause(tmp_path, text, options, message):
         load(tmp_path, text, **options)
 
 
+def test_a_metric_of_ones_own_can_be_a_column(tmp_path):
+    study = load(tmp_path, 'show = ["mine"]\n[base]\nmetrics.mine.kind = "my_code:Mine"')
+    assert study.show == ["mine"]
+
+
 @pytest.mark.slow
 def test_an_outside_system_a_new_baseline_and_the_best_model_of_a_real_study(tones, tmp_path):
     def rows(path):

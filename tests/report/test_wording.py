@@ -110,7 +110,7 @@ def test_an_arm_is_described_by_what_really_differs(tmp_path):
     summary = summarize(results)
     scratch, frozen = arms.descriptions(summary).values()
     assert "encoder.width = 0.125 (from the small preset)" in scratch
-    assert "encoder.width = 1.0," in frozen and frozen.endswith("The encoder stays frozen.")
+    assert "encoder.width = 1.0," in frozen and frozen.endswith("The encoder is frozen.")
     assert "decoder.dim" not in scratch + frozen
     common = " ".join(arms.common(summary))
     assert "decoder.dim = 64" in common and "BatchNorm statistics in them stay fixed" in common
