@@ -136,7 +136,7 @@ class MlflowSync:
         """MLflow shows the first column once, and beside it the second column of each run."""
         return [
             {
-                "clip and references": " ".join(
+                "clip and references": "\n".join(
                     [clip.name, *(f"({n}) {text}" for n, text in enumerate(clip.captions, 1))]
                 ),
                 "caption": outcome.captions[index],
@@ -151,11 +151,14 @@ class MlflowSync:
 
 def _selected(outcome: Outcome) -> str:
     """A stage counts its own epochs, and the curves count on from the stages before it."""
-    if not (found := re.fullmatch(r"epoch (\d+)", outcome.selected)):
-        return outcome.selected
     stage = outcome.history[-1]["stage"]
     steps = [row["epoch"] for row in outcome.history if row["stage"] == stage]
-    return f"step {steps[int(found[1]) - 1]} ({stage} {outcome.selected})"
+    match outcome.selected.split():
+        case ["epoch", number]:
+            return f"step {steps[int(number) - 1]} (epoch {number} of {stage})"
+        case ["average", "of", "the", "last", count, "epochs"]:
+            return f"average of steps {steps[-int(count)]} to {steps[-1]}"
+    return outcome.selected
 
 
 def _summary(report: Path, metric: str, arms: dict[str, list[Run]]) -> str:
