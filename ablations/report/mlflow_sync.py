@@ -102,7 +102,7 @@ class MlflowSync:
             begun = outcome.history or any(map(store.status, store.missing([last])))
             state = "scheduled" if not begun else "running" if live else "stopped"
         tags = {
-            "group": cell.label.removesuffix(f" seed {cell.seed}"),
+            "group": cell.place,
             "corpus": plan.corpus.name,
             "synthetic": str(plan.corpus.synthetic),
             "data": self._data,
@@ -110,13 +110,17 @@ class MlflowSync:
             "error": outcome.error,
         }
         files, started = {}, None
+        if state not in ("scheduled", "running"):
+            logs = {f"logs/{stage.name}.txt": store.log(stage) for stage in last.ancestry()}
+            files = {name: log for name, log in logs.items() if log.exists() and log.stat().st_size}
         if state == "done":
             tags |= outcome.provenance | {"selected": _selected(outcome)}
             samples = plan.corpus.splits["evaluation"][:SAMPLE_CLIPS]
-            files = {f"audio/{clip.path.name}": clip.path for clip in samples}
+            files |= {f"audio/{clip.path.name}": clip.path for clip in samples}
             files["model"] = plan.study.options.out / outcome.model
+            if "finished" in (first := store.record(next(last.lineage()))):
+                started = first["finished"] - first["seconds"]
             if finished := store.record(last).get("finished"):
-                started = finished - outcome.seconds
                 tags["finished"] = datetime.fromtimestamp(finished, UTC).isoformat("T", "seconds")
         return Run(
             key=key,

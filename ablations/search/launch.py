@@ -34,6 +34,8 @@ def search(
         raise InputError("--per-arm gives each arm the same number of trials. Use --trials N.")
     searches = {arm: Trials.of(own) for arm, own in winners.arm_studies(study).items()}
     folder = _folder(next(iter(searches.values())), {a: t.name for a, t in searches.items()})
+    for arm in (arm for arm in study.file.arms if arm not in searches):
+        console.print(f"Arm {arm!r} reads no setting that [search] varies, so it is not tuned.")
     found = {}
     for number, (arm, trials) in enumerate(searches.items(), 1):
         console.print(f"Arm {number} of {len(searches)}: {arm}")

@@ -1,10 +1,13 @@
 """A search as MLflow shows it: one run for each trial."""
 
+from contextlib import suppress
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
+from aac.errors import InputError
 from aac.files import digest
+from ablations.execution.plan import exact
 from ablations.search.findings import Findings
 from ablations.search.trials import OBJECTIVE, Trials
 from ablations.study.cells import resolve
@@ -18,17 +21,19 @@ def launch_of(
     trials: Trials, arm: str, unfinished: str, findings: Findings | None = None
 ) -> Launch:
     """`unfinished` is the state of a trial that has no result yet."""
-    fixed = resolve(trials.study, {}).flat()
 
     def run(trial: FrozenTrial) -> Run:
         state: Any = STATES.get(trial.state, unfinished)
         label = {TrialState.PRUNED: " (pruned)", TrialState.FAIL: " (failed)"}.get(trial.state, "")
         label = " (winner)" if findings and findings.winner == trial.number else label
+        params = {"search": trials.name, "trial": trial.number, **trial.params}
+        with suppress(InputError):  # A trial fails if its values do not fit together.
+            params = exact(resolve(trials.study, trial.params), trials.precision).flat() | params
         return Run(
             key=digest([trials.name, trial.number]),
             name=f"{arm} trial {trial.number}{label}".strip(),
             state=state,
-            params={"search": trials.name, "trial": trial.number, **fixed, **trial.params},
+            params=params,
             tags={"trial_state": trial.state.name.lower(), **trial.user_attrs},
             curves=[{OBJECTIVE: value} for _, value in sorted(trial.intermediate_values.items())],
             scores={"score": trial.value or 0.0} if state == "done" else {},

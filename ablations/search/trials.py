@@ -131,8 +131,7 @@ class Trials:
         return exact(resolve(self.study, changes), self.precision)
 
     def _extreme_settings(self) -> list[Settings]:
-        ends = [{name: end} for name, span in self.ranges.items() for end in _ends(span)]
-        return [self._settings(changes) for changes in [{}, *ends]]
+        return list(map(self._settings, extreme_changes(self.ranges)))
 
     def _last(self, settings: Settings) -> Stage:
         settings.check()
@@ -220,6 +219,11 @@ def work_on(job: Job, worker: Worker) -> None:
         return [stage for last in trials.current + job.goals for stage in last.lineage()]
 
     trials.drain(replace(worker, remaining=remaining), job.search["budget"], job.search["deadline"])
+
+
+def extreme_changes(ranges: dict[str, Range]) -> list[Changes]:
+    """No change, and then each end of each range."""
+    return [{}, *({name: end} for name, span in ranges.items() for end in _ends(span))]
 
 
 def _ends(span: Range) -> list[Any]:

@@ -11,27 +11,39 @@ import tomli_w
 from aac.errors import InputError
 from aac.files import replacing
 from aac.settings import Changes
-from ablations.study.cells import chosen
+from ablations.search.trials import extreme_changes
+from ablations.study.cells import chosen, resolve
+from ablations.study.changes import refuse_unknown
 from ablations.study.definition import Definition
+from ablations.study.file import Search
 
 
 def arm_studies(study: Definition) -> dict[str, Definition]:
-    """For each arm, the study with that arm's settings fixed. All of them have the same ranges."""
+    """For each arm that reads a searched setting: the study with that arm's settings fixed."""
     file, options = study.file, study.options
     if len(file.arms) < 2:
         raise InputError(f"--per-arm compares arms, and {study.name} has only one. Add [arms].")
-    if open_keys := [name for name in file.across if name not in options.set]:
-        name = open_keys[0]
+    for name in (name for name in file.across if name not in options.set):
         raise InputError(
             f"--per-arm tunes the arms at one value of {name}, which [across] varies. "
             f"Choose one, as in --set {name}={file.across[name][0]}."
         )
-    studies = {}
+    ranges = {name: span for name, span in file.search.ranges.items() if name not in options.set}
+    studies, every = {}, []
     for arm, changes in _arms(study).items():
-        if both := sorted(changes.keys() & (file.search.ranges.keys() - options.set.keys())):
+        if both := sorted(changes.keys() & ranges.keys()):
             raise InputError(f"Arm {arm!r} sets {both[0]}, which [search] varies. Choose one.")
-        own = options.model_copy(update={"set": options.set | changes})
-        studies[arm] = study.model_copy(update={"options": own})
+        every += (extremes := [resolve(study, changes | end) for end in extreme_changes(ranges)])
+        read = {name for settings in extremes for name in settings.flat()}
+        if own := {name: span for name, span in ranges.items() if name in read}:
+            update = {
+                "file": file.model_copy(update={"search": Search(ranges=own)}),
+                "options": options.model_copy(update={"set": options.set | changes}),
+            }
+            studies[arm] = study.model_copy(update=update)
+    refuse_unknown(ranges, every)
+    if not studies:
+        raise InputError(f"{study.name} has no ranges that its arms read. Add them to [search].")
     return studies
 
 
@@ -45,9 +57,11 @@ def rematch(study: Definition, winner: Changes) -> dict[str, Any]:
 
 def tuned(study: Definition, winners: dict[str, Changes]) -> dict[str, Any]:
     """The study's own question and comparisons, with each arm at its best settings."""
-    others = {"base", "arms", "across", "search", "presets"}
+    others = {"base", "arms", "across", "search", "presets", "changes", "generate"}
     kept = study.file.model_dump(mode="json", exclude=others, exclude_defaults=True)
-    arms = {arm: changes | winners[arm] for arm, changes in _arms(study).items()}
+    arms = {arm: changes | winners.get(arm, {}) for arm, changes in _arms(study).items()}
+    for name, patterns in study.file.outside.items():
+        kept["outside"][name] = [str(study.folder / Path(each).expanduser()) for each in patterns]
     return kept | _on_fresh_seeds(study) | {"arms": arms}
 
 
@@ -62,4 +76,8 @@ def _on_fresh_seeds(study: Definition) -> dict[str, Any]:
 
 
 def _arms(study: Definition) -> dict[str, Changes]:
-    return study.file.arms
+    """Each arm's changes, with the paths of checkpoints made absolute."""
+    return {
+        arm: {name: resolve(study, changes).given[name] for name in changes}
+        for arm, changes in study.file.arms.items()
+    }

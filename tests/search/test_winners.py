@@ -5,7 +5,7 @@ import pytest
 
 from aac.errors import InputError
 from ablations import Study
-from ablations.search.winners import arm_studies
+from ablations.search.winners import arm_studies, tuned, write
 from tests.commands import ablations, results
 from tests.search.invented import invent_trials, tunable
 from tests.tracking.conftest import database, out  # noqa: F401
@@ -33,17 +33,40 @@ def test_each_arm_gets_the_best_of_the_same_number_of_trials(out, tones):  # noq
     frozen, unfrozen = arm_studies(study).values()
     invent_trials(frozen, [0.2, 0.1, 0.9])  # an earlier command gave it a third trial
     invent_trials(unfrozen, [0.1, 0.3])
-    tuned = Study.load(study.search(2, per_arm=True), data=tones, preset="small")
-    settings = {cell.arm: cell.settings for cell in tuned.cells}
+    result = Study.load(study.search(2, per_arm=True), data=tones, preset="small")
+    settings = {cell.arm: cell.settings for cell in result.cells}
     assert (settings["frozen"].train.lr, settings["frozen"].finetune.epochs) == (0.001, 0)
     assert (settings["last-1"].train.lr, settings["last-1"].finetune.blocks) == (0.002, 1)
-    assert (tuned.file.question, tuned.file.baseline) == ("Does it help?", "last-1")
-    assert list(tuned.seeds) == [5, 6]
+    assert (result.file.question, result.file.baseline) == ("Does it help?", "last-1")
+    assert list(result.seeds) == [5, 6]
+
+
+def test_an_arm_searches_only_the_settings_that_it_reads(tmp_path, tones):
+    arms = {"gru": {"decoder.kind": "gru"}, "transformer": {}, "frozen": {"finetune.epochs": 0}}
+    arms["both"] = arms["gru"] | arms["frozen"]
+    search = {"decoder.ffn": {"choice": [16, 32]}, "finetune.lr": {"log": [1e-5, 1e-3]}}
+    studies = arm_studies(tunable(tmp_path, tones, arms=arms, search=search))
+    assert {arm: list(study.file.search.ranges) for arm, study in studies.items()} == {
+        "gru": ["finetune.lr"],
+        "transformer": ["decoder.ffn", "finetune.lr"],
+        "frozen": ["decoder.ffn"],
+    }
+
+
+def test_the_tuned_study_keeps_generated_arms_labels_and_outside_files(tmp_path, tones):
+    tables = {"changes": {"wide": {"beam.size": 5}}, "generate": "add-one", "arms": {}}
+    study = tunable(tmp_path, tones, outside={"theirs": "a.csv"}, labels={"theirs": "X"}, **tables)
+    (tmp_path / "elsewhere").mkdir()
+    file = Study.load(write(tmp_path / "elsewhere/tuned.toml", tuned(study, {}))).file
+    for kept in ("arms", "comparisons", "labels", "baseline"):
+        assert getattr(file, kept) == getattr(study.file, kept)
+    assert file.outside == {"theirs": [str(tmp_path / "a.csv")]}
 
 
 @pytest.mark.parametrize(
     ("tables", "minutes", "complaint"),
     [
+        ({"search": {"train.rate": {"log": [1, 2]}}}, None, "Unknown setting 'train.rate'"),
         ({}, 5, "Use --trials"),
         ({"arms": {"only": {}}}, None, "has only one"),
         ({"across": {"beam.size": [1, 2]}}, None, "--set beam.size=1"),
