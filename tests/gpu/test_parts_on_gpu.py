@@ -1,0 +1,97 @@
+"""Every built-in part, through every kind of stage, on the pretend GPU."""
+
+import inspect
+import math
+import textwrap
+
+import pytest
+
+from aac.data.load import load
+from aac.files import read_json
+from aac.inference.captioner import Captioner
+from aac.models.decoders import transformer
+from aac.settings import TABLES, Settings, built_in_slots
+from ablations.stages.captions import CAPTIONS, Captions
+from ablations.stages.planner import Planner
+from ablations.stages.stage import Context
+from tests.gpu.pretend import CUDA, pretend_gpu
+from tests.tiny import TINY
+
+BRIEF = TINY | {"pretrain.epochs": 1, "train.epochs": 1, "finetune.blocks": 1, "words.epochs": 0}
+BRIEF |= {"train.sampling": "clips", "train.batch": 6, "beam.max_words": 3}
+BRIEF |= {"precision": "bfloat16", "augment.mixup": 0.4, "encoder.frames": 128, "encoder.depth": 2}
+CHOICES = [(slot.dotted(slot.kind.selector), slot.name) for slot in built_in_slots() if slot.kind]
+CHOICES += [
+    (f"{table}.added.kind", name)
+    for table in ("augmentations", "losses")
+    for name in TABLES[table].built_in
+]
+NEEDS = {
+    ("encoder.name", "timm/"): {"encoder.name": "timm/test_resnet"},
+    ("features.kind", "waveform"): {"encoder.name": "on_waves:Waves"},
+}
+"""What else a part needs to run. A prefix needs a model's name."""
+WAVES = """
+from torch import nn
+
+from aac import parts
+from aac.encoders import Encoder
+
+
+class Frames(nn.Linear):
+    def forward(self, clips):
+        return [nn.Linear.forward(self, clip.unfold(0, 400, 400)) for clip in clips]
+
+
+class Waves(parts.Encoder):
+    input = parts.Input.waveform(16_000)
+
+    def build(self):
+        return Encoder([Frames(400, 8)], channels=8)
+"""
+
+
+@pytest.fixture(scope="module")
+def corpus(tones):
+    return load(tones)
+
+
+@pytest.fixture
+def run(corpus, tmp_path, monkeypatch):
+    (tmp_path / "on_waves.py").write_text(WAVES)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def build(changes):
+        last = Captions.plan(Planner(corpus), Settings(BRIEF | changes), seed=0)
+        with pretend_gpu() as gpu:
+            for stage in last.ancestry():
+                (tmp_path / stage.name).mkdir()
+                stage.build(Context(tmp_path, tmp_path / stage.name, corpus, CUDA, corpus.text))
+            captioner = Captioner.load(tmp_path / last.name / "model", trust_code=True)
+            captioner.caption(corpus.splits["evaluation"][0].path)
+        assert gpu.calls["backward"] >= 4 and gpu.calls["cross_entropy"]
+        rows = read_json(tmp_path / last.name / CAPTIONS)
+        assert len(rows) == 6 and all(math.isfinite(loss) for _, loss in rows)
+
+    return build
+
+
+def test_the_default_parts_run_in_float32_when_the_caches_do_not_fit_on_the_gpu(run, monkeypatch):
+    monkeypatch.setattr("aac.training.tensor_cache.DEVICE_SHARE", 0)
+    run({"precision": "float32", "decoder.positions": True, "words.epochs": 1})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("setting", "name"), CHOICES)
+def test_each_built_in_part_runs(run, setting, name):
+    run({setting: name} | NEEDS.get((setting, name), {}))
+
+
+def test_a_missing_device_in_the_model_is_caught(run, monkeypatch):
+    source = textwrap.dedent(inspect.getsource(transformer.sinusoids))
+    planted = source.replace(", device=positions.device", "")
+    assert planted != source
+    monkeypatch.setattr(transformer, "sinusoids", None)  # So that it is put back afterwards.
+    exec(planted, vars(transformer))
+    with pytest.raises(RuntimeError, match="same device"):
+        run({"encoder.weights": "none"})
