@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -48,3 +49,21 @@ def standin(shared, tmp_path_factory):
         return folder / f"{name}.pth"
 
     return path
+
+
+@pytest.fixture
+def user_code(tmp_path, monkeypatch):
+    """Writes a user's source files into a folder on the import path."""
+    monkeypatch.syspath_prepend(tmp_path)
+    tops = set()
+
+    def write(name, source=""):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(source, encoding="utf-8")
+        tops.add(name.split("/")[0].removesuffix(".py"))
+        return path
+
+    yield write
+    for module in [module for module in sys.modules if module.split(".")[0] in tops]:
+        del sys.modules[module]

@@ -100,7 +100,7 @@ class Worker:
 
         device = set_up(self.device)
         context = Context(
-            store.root, draft, self.corpus, device, self.corpus.text, watch, self._room()
+            store.root, draft, self.corpus, device, self.corpus.text, watch, self._room(stage)
         )
         record = stage.build(context)
         self._verify(stage, opened)
@@ -126,8 +126,11 @@ class Worker:
         if identity.folders:
             note_opened(self.store, stage, paths)
 
-    def _room(self) -> Callable[[], float]:
-        wanted = cache(lambda: {p.name for s in self.remaining() for p in s.parents.values()})
+    def _room(self, stage: Stage) -> Callable[[], float]:
+        @cache
+        def wanted() -> set[str]:
+            return {stage.name, *(p.name for s in self.remaining() for p in s.parents.values())}
+
         return lambda: cache_room(self.store, self.cache_bytes, wanted())
 
     def _refill(self, stage: Stage | None) -> None:
@@ -137,7 +140,7 @@ class Worker:
         with self.store.if_free(stage.name) as free:
             whole = not free or stage.is_whole(self.store.path(stage), self.corpus)
             ready = all(map(self.store.done, stage.parents.values()))
-            if not whole and ready and self._room()() > REFILL_SHARE * self.cache_bytes:
+            if not whole and ready and self._room(stage)() > REFILL_SHARE * self.cache_bytes:
                 self.store.discard(self.store.path(stage))
                 self.build(stage)
 
