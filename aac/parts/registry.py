@@ -48,6 +48,7 @@ ENCODERS = {
     "cnn10": "aac.models.encoders.parts:Cnn10",
     "cnn14": "aac.models.encoders.parts:Cnn14",
     "resnet54": "aac.models.encoders.parts:ResNet54",
+    "convnext": "aac.models.encoders.parts:ConvNext",
     "ast": "aac.models.encoders.parts:Ast",
     "vgg16": "aac.models.encoders.parts:Vgg16",
     "efficientnet": "aac.models.encoders.parts:EfficientNet",

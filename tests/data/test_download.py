@@ -149,7 +149,7 @@ def test_official_panns_weights_are_fetched_by_name_and_missing_ones_are_named(s
     from aac.models.network import build_encoder
     from aac.settings import Settings
 
-    monkeypatch.setattr("aac.models.encoders.panns_weights.RECORD", f"{server.url}/")
+    monkeypatch.setattr("aac.models.encoders.parts.ZENODO", server.url)
     with pytest.raises(InputError, match=r"Cnn10_mAP%3D0\.380\.pth .* save it as .*mAP=0\.380"):
         build_encoder(Settings())
     server.files["Cnn10_mAP%3D0.380.pth"] = b"weights"

@@ -1,18 +1,15 @@
-"""The official PANNs checkpoints: fetching them, and loading them into our networks."""
+"""Loading the official PANNs checkpoints into our networks."""
 
 from collections.abc import Collection
 from pathlib import Path
-from urllib.parse import quote
 
 from torch import Tensor
 
-from aac.data.download import fetch
 from aac.errors import InputError
 from aac.models.encoders.checkpoints import read
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.panns import Bottleneck
 
-RECORD = "https://zenodo.org/record/3987831/files/"
 RATE, WINDOW, LOW, HIGH = 32_000, 1024, 50, 14_000
 """The front end that the official checkpoints were trained on, in Hz and samples."""
 
@@ -29,10 +26,6 @@ def _official_name(key: str, resnet: bool) -> str:
     first = 0 if block == "1" else 1  # later shortcuts begin with a pooling layer
     name = name.replace("skip_conv", f"downsample.{first}")
     return f"resnet.layer{block}.{layer}." + name.replace("skip_bn", f"downsample.{first + 1}")
-
-
-def download(file: str, md5: str) -> Path:
-    return fetch(RECORD + quote(file), file, md5)
 
 
 def read_checkpoint(path: Path, expected: Collection[str] = ()) -> dict[str, Tensor]:

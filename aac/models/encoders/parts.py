@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from urllib.parse import quote
 
 from pydantic import Field, field_validator
 
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
 HERE = "aac.models.encoders"
+ZENODO = "https://zenodo.org/record"
 TIMM = "timm/"
 IMAGE = Input("mel", "panns", 44_100, 1024, 512, 64, 0.0, 22_050.0)
 # At AST's usual 10 ms, 2,048 frames would hold 20.5 s. At 15 ms they hold 30.7 s.
 KALDI = Input("mel", "kaldi", 16_000, 400, 240, 64, 20.0, 8_000.0)
+CONVNEXT = Input(bins=224)
 WHISPER = Input("mel", "whisper", 16_000, 400, 160, 80, 0.0, 8_000.0)
 WHISPER_FRAMES = 3100
 """Whisper's 30 s and one more second, as Clotho's longest clips run slightly over."""
@@ -33,10 +36,15 @@ WHISPER_FRAMES = 3100
 
 @dataclass(frozen=True)
 class OnZenodo(Published):
-    """A file of the PANNs record, pinned by its md5."""
+    """A file on Zenodo, pinned by its md5."""
+
+    record: int = 3987831
+    """By default the record of the PANNs."""
 
     def fetch(self) -> Path:
-        return resolve_name(f"{HERE}.panns_weights:download")(self.source, self.pin)
+        from aac.data.download import fetch
+
+        return fetch(f"{ZENODO}/{self.record}/files/{quote(self.source)}", self.source, self.pin)
 
     def unpinned_file(self) -> None:
         return None
@@ -125,6 +133,18 @@ class ResNet54(Panns):
     block_count = 6
     published: ClassVar[dict[str, Published]] = {
         "audioset": OnZenodo("ResNet54_mAP=0.429.pth", "4f1f1406d37a29e2379916885e18c5f3")
+    }
+
+
+class ConvNext(Scalable):
+    factory = f"{HERE}.convnext:convnext"
+    loader = f"{HERE}.convnext:load"
+    input = CONVNEXT
+    block_count = 5
+    published: ClassVar[dict[str, Published]] = {
+        "audioset": OnZenodo(
+            "convnext_tiny_465mAP_BL_AC_70kit.pth", "0688ae503f5893be0b6b71cb92f8b428", 8020843
+        )
     }
 
 
