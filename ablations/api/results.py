@@ -49,7 +49,7 @@ class Results(plain.Results):
     @classmethod
     def written(cls, results: plain.Results) -> Self:
         """Write the report of these results, unless it is up to date."""
-        return cls(**vars(results) | {"folder": report.write(results)})
+        return cls(**vars(results), folder=report.write(results))
 
     @property
     def answer(self) -> str:

@@ -48,7 +48,11 @@ def _unfinished(summary: Summary) -> Iterator[Step]:
     cells = summary.results.cells
     for error in list(dict.fromkeys(cell.error for cell in cells if cell.error))[:3]:
         yield Step(f"Fix this failure: {shorten(error, ERROR_LETTERS, placeholder='…')}")
-    if any(cell.state != "done" for cell in cells):
+    absent = {e.contrast.baseline for e in summary.of_kind("simple")} - set(summary.arms)
+    if absent:
+        text = f"The comparisons need {wording.listed(sorted(absent))}. Run all arms."
+        yield Step(text, command(summary.study, only=()))
+    elif any(cell.state != "done" for cell in cells):
         yield Step("Finish the study. Only what is missing will train.", command(summary.study))
     elif summary.effects and summary.seeds < MIN_SEEDS:
         more = command(summary.study, seeds=MIN_SEEDS)

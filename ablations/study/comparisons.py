@@ -21,7 +21,7 @@ class Pair(BaseModel, frozen=True, extra="forbid"):
     def _from_list(cls, value: Any) -> Any:
         if isinstance(value, list) and len(value) == 2:
             return {"baseline": value[0], "candidate": value[1]}
-        if not isinstance(value, dict | Pair):
+        if not (isinstance(value, dict) and {"baseline", "candidate"} <= value.keys()):
             raise ValueError(f'write ["baseline", "candidate"] with two arms, not {value!r}.')
         return value
 
@@ -36,6 +36,8 @@ class Label(BaseModel, frozen=True, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: Any) -> Any:
+        if isinstance(value, dict) and "text" not in value:
+            raise ValueError(f'write a text or {{ text = "...", latex = "..." }}, not {value!r}.')
         return {"text": value} if isinstance(value, str) else value
 
 

@@ -148,7 +148,7 @@ class StudyFile(Adaptation):
             usual = [Pair(baseline=a, candidate=b, name=name) for a, b, name in pairs]
             usual += [Pair(baseline=baseline, candidate=arm) for arm in written if arm != baseline]
         labels, systems = self.labels | other.labels, [*arms, *self.outside]
-        elsewhere = [arm for part in (self, *self.presets.values()) for arm in part.arms]
+        elsewhere = [*self.arms, *(arm for each in self.presets.values() for arm in each.arms)]
         if unused := sorted(labels.keys() - {*systems, *elsewhere}):
             raise unknown("arm in [labels]", unused[0], systems)
         trials = (other if "trials" in other.search.model_fields_set else self).search.trials

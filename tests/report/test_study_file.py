@@ -68,6 +68,7 @@ def test_generated_arms_all_differ_and_each_pair_differs_in_one_change(count, de
         (ARMS, {"baseline": "c"}, "Unknown baseline arm 'c'"),
         (ARMS + "[labels]\nc = 'C'", {}, r"Unknown arm in \[labels\] 'c'"),
         (ARMS + "[labels]\nb = 'a'", {}, "are called 'a'"),
+        (ARMS + "[labels]\nb.latex = 'B'", {}, "labels.b: write a text or"),
         (ARMS, {"show": ["cider"]}, "Did you mean 'cider_d'"),
         (ARMS, {"detect": 0}, "detect = 0"),
         (CHANGES, {}, "go together"),

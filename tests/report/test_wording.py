@@ -66,6 +66,13 @@ def test_it_says_how_many_seeds_detect_the_named_difference_and_gives_the_comman
     ]
 
 
+def test_it_says_when_only_left_out_a_baseline(tmp_path):
+    results = restudied(invent(tmp_path), options={"only": ("last-1",)})
+    results = replace(results, cells=[cell for cell in results.cells if cell.arm == "last-1"])
+    step = advice.next_steps(summarize(results))[0]
+    assert "need frozen" in step.text and "--only" not in step.command
+
+
 def test_it_says_which_models_were_still_improving(tmp_path):
     def history(losses):
         return [{"validation_loss": loss, "validation_cider_d": 0.3} for loss in losses]
