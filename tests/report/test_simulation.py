@@ -86,6 +86,14 @@ def test_three_seeds_find_a_gain_of_two_points_four_times_in_five(paired):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("paired", [True, False])
+def test_sharing_costs_the_one_noisy_arm_some_coverage(paired):
+    difference, variance = effects(studies(4000, 2, 4, 3, "one arm", paired), paired)["simple"][2]
+    print(f"\nthe noisy arm: {(coverage := np.mean(variance.p_value(difference) >= 0.05)):.1%}")
+    assert coverage >= 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("paired", [True, False])
 @pytest.mark.parametrize(
     ("design", "noisier"),
     [
