@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 from urllib.parse import quote
 
@@ -103,4 +104,5 @@ def page(experiment: str, view: str) -> str:
 
 def _plain(text: str) -> str:
     """Text that Markdown shows as it is."""
-    return re.sub(r"[^\w ,.;()%=+·-]|_", lambda found: f"&#{ord(found[0])};", text[:700].strip())
+    text = shorten(text, 1200, placeholder=" …")
+    return re.sub(r"[^\w ,.;()%=+·-]|_", lambda found: f"&#{ord(found[0])};", text)

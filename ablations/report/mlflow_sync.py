@@ -90,7 +90,7 @@ class MlflowSync:
             metrics=list(dict.fromkeys([primary, *reversed(names)])),
             group_by="group" if len(runs) <= LOADED_RUNS else "",
             compared=[seeds[0].key for seeds in arms.values()],
-            summary=" ".join([_summary(report, primary, arms), *notes]) if report else "",
+            summary=" ".join([*notes, _summary(report, primary, arms)]) if report else "",
             report=report,
         )
 
