@@ -72,7 +72,8 @@ def write(path: Path, table: dict[str, Any]) -> Path:
 
 
 def _on_fresh_seeds(study: Definition) -> dict[str, Any]:
-    return {"metric": study.file.metric, "first_seed": study.seeds[0] + 1, "base": chosen(study)}
+    table = {"metric": study.file.metric, "first_seed": study.seeds[0] + 1, "base": chosen(study)}
+    return table if study.bundled else table | {"code_folder": str(study.code_folder)}
 
 
 def _arms(study: Definition) -> dict[str, Changes]:

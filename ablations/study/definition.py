@@ -67,12 +67,16 @@ class Definition(Frozen):
 
     def model_post_init(self, context: Any) -> None:
         """Let `module:factory` names find the user's code, in workers too."""
-        folders = [Path.cwd()] if self.bundled else [self.folder, Path.cwd()]
+        folders = [Path.cwd()] if self.bundled else [self.code_folder, Path.cwd()]
         sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
 
     @property
     def bundled(self) -> bool:
         return self.folder == FOLDER.resolve()
+
+    @property
+    def code_folder(self) -> Path:
+        return (self.folder / self.file.code_folder).resolve()
 
     @property
     def question(self) -> str:

@@ -129,6 +129,8 @@ class StudyFile(Adaptation):
     """The smallest difference that matters. The report says how many seeds would detect it."""
     outside: dict[str, Files] = {}
     """Prediction files of systems that were trained elsewhere."""
+    code_folder: str = ""
+    """Where the study's `module:name` code lies, if it is not beside this file."""
     presets: dict[PresetName, Adaptation] = {}
 
     def under(self, preset: str) -> Self:

@@ -1,11 +1,13 @@
 import shlex
+import sys
 import tomllib
+from importlib.util import find_spec
 
 import pytest
 
 from aac.errors import InputError
 from ablations import Study
-from ablations.search.winners import arm_studies, tuned, write
+from ablations.search.winners import arm_studies, rematch, tuned, write
 from tests.commands import ablations, results
 from tests.search.invented import invent_trials, tunable
 from tests.tracking.conftest import database, out  # noqa: F401
@@ -61,6 +63,17 @@ def test_the_tuned_study_keeps_generated_arms_labels_and_outside_files(tmp_path,
     for kept in ("arms", "comparisons", "labels", "baseline"):
         assert getattr(file, kept) == getattr(study.file, kept)
     assert file.outside == {"theirs": [str(tmp_path / "a.csv")]}
+
+
+def test_a_winners_study_finds_the_code_beside_the_searched_study(tmp_path, tones, monkeypatch):
+    before = list(sys.path)
+    (tmp_path / "beside_search.py").touch()
+    (tmp_path / "elsewhere").mkdir()
+    path = write(tmp_path / "elsewhere/winner.toml", rematch(tunable(tmp_path, tones), {}))
+    monkeypatch.setattr(sys, "path", before)
+    assert not find_spec("beside_search")
+    Study.load(path)
+    assert find_spec("beside_search")
 
 
 @pytest.mark.parametrize(
