@@ -8,7 +8,8 @@ from importlib import import_module
 import torch
 
 from aac.data.load import load
-from aac.runtime.device import choose_device, fast_precision
+from aac.runtime.device import fast_precision
+from aac.runtime.gpus import choose_device
 from benchmarks.timing import Row, seconds
 
 PARTS = (

@@ -17,6 +17,8 @@ from ablations.execution.format1 import OldNames
 from ablations.stages import release
 from ablations.stages.captions import Captions
 from ablations.stages.planner import Planner
+from tests.stages import Bench
+from tests.tiny import tiny
 
 STORED = Path(__file__).with_name("stored")
 
@@ -76,6 +78,26 @@ def test_a_default_that_a_release_changes_gives_new_keys(monkeypatch):
     monkeypatch.setattr(parts, "Transformer", later)
     assert not {stage.key for stage in stages_of(Settings())} & before
     assert {stage.key for stage in stages_of(Settings({"decoder.ffn": 2048}))} == before
+
+
+@pytest.mark.parametrize(
+    ("changes", "losses"),
+    [
+        ({}, [0.27967, 2.55233, 2.33952]),
+        (
+            {"decoder.kind": "gru", "augment.mixup": 0.4}
+            | {"train.sampling": "clips", "encoder.weights": "none"},
+            [2.56726, 2.54455],
+        ),
+    ],
+)
+def test_seeded_losses_are_those_of_the_first_release(changes, losses, tones, tmp_path):
+    """If they move, stored results no longer equal fresh ones: raise the part's version."""
+    brief = tiny(words__epochs=0, pretrain__epochs=1, train__epochs=1, finetune__epochs=1)
+    bench = Bench(tones, tmp_path)
+    lineage = bench.run(brief.changed(changes)).lineage()
+    found = [bench.store.history(stage)[0]["train_loss"] for stage in lineage]
+    assert found == pytest.approx(losses, rel=2e-3)
 
 
 def test_a_model_of_format_1_still_tells_the_tones_apart(tones):
