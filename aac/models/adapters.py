@@ -23,6 +23,13 @@ class Mlp(Adapter):
         super().__init__(*hidden, Linear(channels, dim), nn.ReLU(inplace=True))
 
 
+class Projection(Adapter):
+    """The adapter of the DCASE 2024 baseline."""
+
+    def __init__(self, channels: int, dim: int, dropout: float) -> None:
+        super().__init__(Dropout(dropout), Linear(channels, dim), nn.ReLU(), Dropout(dropout))
+
+
 class ClipWise(Adapter):
     """Wraps an ordinary module, which sees each clip alone and may change its length."""
 

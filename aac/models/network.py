@@ -1,6 +1,8 @@
 """The captioning network (Figure 2): an encoder, an adapter and a decoder."""
 
 import math
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pkgutil import resolve_name
 from typing import Any
 
@@ -11,7 +13,8 @@ from aac.errors import InputError
 from aac.models.adapters import Adapter, ClipWise
 from aac.models.decoders.contract import Decoder, Memory, Stateless
 from aac.models.encoders.contract import Encoder
-from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+from aac.models.vocabulary import Vocabulary
+from aac.parts.training import WordChange
 from aac.runtime.device import send
 from aac.settings import Settings
 
@@ -33,11 +36,11 @@ def build_encoder(settings: Settings, weights: bool = True) -> Encoder:
 
 
 class Model(nn.Module):
-    start, end = START, END
-    """The tokens that begin and end a caption."""
-
     def __init__(self, settings: Settings, encoder: Encoder, vocabulary: Vocabulary) -> None:
         super().__init__()
+        vocabulary = settings.decoder.tokenizer() or vocabulary
+        self.start, self.end = vocabulary.start, vocabulary.end
+        """The tokens that begin and end a caption."""
         self.settings, self.vocabulary = settings, vocabulary
         self.encoder = encoder
         sizes = encoder.channels, settings.decoder.dim, settings.encoder.dropout
@@ -57,22 +60,43 @@ class Model(nn.Module):
         """Take in the encoder's (time, channels) output for each clip, for decoding in float32."""
         return self.decoder.build_memory(*self.adapter([clip.float() for clip in frames]))
 
-    def predict(self, memory: Memory, captions: list[Captions]) -> tuple[Tensor, Tensor]:
+    def predict(
+        self, memory: Memory, captions: list[Captions], changes: Sequence[WordChange] = ()
+    ) -> tuple[Tensor, Tensor]:
         """The logits and the targets of every real token, clip by clip and caption by caption."""
         count = max(len(clip) for clip in captions)
         length = max(len(caption) for clip in captions for caption in clip)
         tokens = torch.tensor(
             [
-                [ids + [PAD] * (length - len(ids)) for ids in clip + [[]] * (count - len(clip))]
+                [ids + [-1] * (length - len(ids)) for ids in clip + [[]] * (count - len(clip))]
                 for clip in captions
             ]
         )
         targets = tokens[..., 1:].flatten()
-        real = (targets != PAD).nonzero().squeeze(1)  # On the host, so that it waits for no GPU.
-        device = memory[0].device
-        hidden, _ = self.decoder(send(tokens[..., :-1], device), memory, [])
+        real = (targets >= 0).nonzero().squeeze(1)  # On the host, so that it waits for no GPU.
+        device, given = memory[0].device, tokens[..., :-1] >= 0
+        inputs = send(tokens[..., :-1].where(given, self.vocabulary.pad), device)
+        with self._changing_words(changes, send(given, device)) if changes else nullcontext():
+            hidden, _ = self.decoder(inputs, memory, [])
         logits = self.decoder.output(hidden.flatten(0, 2).index_select(0, send(real, device)))
         return logits, send(targets[real], device)
+
+    def _changing_words(self, changes: Sequence[WordChange], given: Tensor) -> Any:
+        """A context in which the decoder's embeddings pass through these changes."""
+        embedding = getattr(getattr(self.decoder, "module", self.decoder), "embedding", None)
+        if not isinstance(embedding, nn.Module):
+            raise InputError(
+                f"To mix word embeddings, {self.settings.decoder.kind} must keep them in a module "
+                "named `embedding`."
+            )
+
+        def change(_: nn.Module, __: Any, output: Tensor) -> Tensor:
+            words = output.view(*given.shape, -1) * given[..., None]
+            for each in changes:
+                words = each(words)
+            return words.view_as(output)
+
+        return embedding.register_forward_hook(change)
 
     def log_probs(self, tokens: Tensor, memory: Memory) -> Tensor:
         """Score the token that follows (clips, captions, length) tokens: (clips, captions, words).
@@ -81,7 +105,7 @@ class Model(nn.Module):
         """
         hidden, _ = self.decoder(tokens, memory, [])
         log_p = self.decoder.output(hidden[:, :, -1]).float().log_softmax(-1)
-        log_p[..., [PAD, START, UNKNOWN]] = -math.inf
+        log_p[..., [*self.vocabulary.banned]] = -math.inf
         return log_p
 
     def generate(self, memory: Memory) -> list[str]:

@@ -1,6 +1,6 @@
 """The built-in adapters, decoders and decoding methods."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,6 +10,10 @@ from aac.parts.decoder import Adapter, Decoder, Decoding
 
 class Mlp(Adapter):
     factory = "aac.models.adapters:Mlp"
+
+
+class Projection(Adapter):
+    factory = "aac.models.adapters:Projection"
 
 
 class Layered(Decoder):
@@ -30,6 +34,11 @@ class Transformer(Layered):
     """Width of the feed-forward layers."""
     positions: bool = False
     """Add sinusoidal positions to the encoder's output."""
+    activation: Literal["relu", "gelu"] = "relu"
+    """Of the feed-forward layers."""
+    init: Literal["scaled", "torch"] = "scaled"
+    """How the weights start. With `torch`, as in the DCASE 2024 baseline, random embeddings have
+    variance 1 instead of 1 / dim, and all layers start equal."""
 
     @model_validator(mode="after")
     def _heads_divide(self) -> Self:

@@ -1,18 +1,25 @@
 """Words as numbers, and their Word2Vec embeddings (section 4.1)."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from aac.text import join, tokenize
+from aac.text import FUNCTION_WORDS, join, tokenize
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unknown>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))
 
 
 class Vocabulary:
+    """A tokeniser with one token for each word. A decoder may bring a subclass of its own."""
+
+    pad, start, end = PAD, START, END
+    banned: Sequence[int] = (PAD, START, UNKNOWN)
+    """The tokens that no caption may hold."""
+
     def __init__(self, words: Iterable[str]) -> None:
         self.words = list(words)
         self.ids = {word: index for index, word in enumerate(self.words)}
@@ -30,6 +37,11 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> str:
         return join(self.words[index] for index in ids if index >= len(SPECIALS))
+
+    @cached_property
+    def repeatable(self) -> list[bool]:
+        """For each token, whether `beam.ban_repeats` lets it occur twice in a caption."""
+        return [word in FUNCTION_WORDS for word in self.words]
 
 
 def word2vec(

@@ -14,8 +14,8 @@ class Adapter(Part):
     scope = "captioning"
 
     kind: str = "mlp"
-    """What maps the encoder's output to the decoder's width: `mlp`, or your own as
-    `module:name`."""
+    """What maps the encoder's output to the decoder's width: `mlp`, the DCASE 2024 baseline's
+    `linear`, or your own as `module:name`."""
 
     def build(self, channels: int, dim: int, dropout: float) -> "nn.Module":
         """A module from one clip's (1, time, channels) to (1, any time, dim).
@@ -42,6 +42,10 @@ class Decoder(Part):
         true for padding, to the (batch, length, words) logits of each token's next token.
         """
         return self._call_factory(words, **self.model_dump(exclude={"kind"}))
+
+    def tokenizer(self) -> Any:
+        """An `aac.models.vocabulary.Vocabulary` to use in place of the training captions' words."""
+        return None
 
 
 class Decoding(Part):

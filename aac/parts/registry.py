@@ -56,7 +56,7 @@ ENCODERS = {
     "gru": "aac.models.encoders.parts:Gru",
     "timm/": "aac.models.encoders.parts:Timm",
 }
-ADAPTERS = {"mlp": "aac.models.parts:Mlp"}
+ADAPTERS = {"mlp": "aac.models.parts:Mlp", "linear": "aac.models.parts:Projection"}
 DECODERS = {
     "transformer": "aac.models.parts:Transformer",
     "gru": "aac.models.parts:Recurrent",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aac.errors import InputError
-from aac.parts.base import Count, Positive, Section, Share, Size
+from aac.parts.base import Amount, Count, Positive, Section, Share, Size
 
 Unfrozen = int | Literal["all"]
 
@@ -36,14 +36,23 @@ class Train(Section):
     """Epochs of the first stage, in which a pre-trained encoder is frozen."""
     lr: Positive = 1e-4
     """Its learning rate. The other settings of `train` hold in all stages."""
-    sampling: Literal["captions", "clips"] = "captions"
-    """A sample is one caption, or one clip whose captions share an encoder pass."""
+    encoder_lr: Amount = 0.0
+    """A separate learning rate for an encoder that trains in the first stage. 0 takes `lr`."""
+    sampling: Literal["captions", "clips", "one-caption"] = "captions"
+    """What an epoch's samples are: all `captions`, all `clips` (a clip's captions share an encoder
+    pass), or `one-caption` of each clip, drawn anew in each epoch."""
     batch: Size = 8
-    """Samples per step."""
+    """Samples per batch."""
+    accumulate: Size = 1
+    """Batches whose gradients are averaged for one step."""
     buckets: bool = False
     """Batch clips of similar length together."""
     smoothing: Share = 0.1
     """Label smoothing."""
+    select: Literal["cider_d", "loss"] = "cider_d"
+    """The validation measure that picks the best epoch of a stage."""
+    patience: Count = 0
+    """Stop a stage after this many epochs in which that measure has not improved. 0 is off."""
 
 
 class Loop(Section):
@@ -62,9 +71,13 @@ class Finetune(Section):
     """Its epochs. 0 leaves it out."""
     lr: Positive = 1e-5
     """Its learning rate."""
+    encoder_lr: Amount = 0.0
+    """A separate learning rate for the unfrozen blocks. 0 takes `lr`."""
 
     def unused(self) -> set[str]:
-        return set() if self.epochs else {"blocks", "lr"}
+        if not self.epochs:
+            return {"blocks", "lr", "encoder_lr"}
+        return set() if self.blocks else {"encoder_lr"}
 
 
 class Precision(Section):
@@ -83,6 +96,7 @@ class Phase:
     lr: float
     unfrozen: Unfrozen
     """How many of the encoder's last blocks train in it."""
+    encoder_lr: float = 0.0
 
     def check(self, encoder: str, blocks: int) -> None:
         if self.unfrozen != "all" and self.unfrozen > blocks:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from numpy.random import Generator
     from torch import Tensor, nn, optim
 
+WordChange = Callable[["Tensor"], "Tensor"]
+"""Changes (samples, captions, length, dim) word embeddings, in which padding is zero."""
+
 
 @dataclass(frozen=True)
 class Step:
@@ -80,6 +83,12 @@ class EmbeddingAugmentation(Part):
     def apply(self, clips: list["Tensor"], rng: "Generator") -> list["Tensor"]:
         """Change the (time, channels) of all samples of a step."""
         raise NotImplementedError(f"{type(self).__name__} needs an `apply` method")
+
+    def apply_with_words(
+        self, clips: list["Tensor"], rng: "Generator"
+    ) -> tuple[list["Tensor"], list["WordChange"]]:
+        """As `apply`, and also any changes to make to the decoder's input word embeddings."""
+        return self.apply(clips, rng), []
 
 
 class Optimizer(Part):

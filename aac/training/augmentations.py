@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from aac.parts.base import Amount, Count, Size
-from aac.parts.training import Augmentation, EmbeddingAugmentation
+from aac.parts.training import Augmentation, EmbeddingAugmentation, WordChange
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -48,6 +48,29 @@ class Mixup(EmbeddingAugmentation):
     mixup: Amount = 0.0
     """Alpha of mixup on the encoder's output. The target is the caption of the clip with the larger
     weight. 0 is off."""
+    mixup_words: bool = False
+    """Mix the decoder's input word embeddings too, as the DCASE 2024 baseline does. A batch then
+    has one share, and a mix lasts as long as the longer clip."""
+
+    def unused(self) -> set[str]:
+        return set() if self.mixup else {"mixup_words"}
+
+    def apply_with_words(
+        self, clips: list["Tensor"], rng: "Generator"
+    ) -> tuple[list["Tensor"], list[WordChange]]:
+        from torch.nn.utils.rnn import pad_sequence
+
+        if not (self.mixup and self.mixup_words):
+            return self.apply(clips, rng), []
+        drawn = rng.spawn(1)[0].beta(self.mixup, self.mixup)
+
+        def mix(padded: "Tensor") -> "Tensor":
+            return padded.lerp(padded.roll(-1, 0), min(drawn, 1 - drawn))
+
+        lengths = [len(clip) for clip in clips]
+        longer = map(max, lengths, lengths[1:] + lengths[:1])
+        mixed = mix(pad_sequence(clips, batch_first=True))
+        return [clip[:length] for clip, length in zip(mixed, longer, strict=True)], [mix]
 
     def apply(self, clips: list["Tensor"], rng: "Generator") -> list["Tensor"]:
         import torch

@@ -19,12 +19,14 @@ from aac.models.network import Captions, Model
 from aac.parts.training import EmbeddingAugmentation, Sizes, Step
 from aac.runtime.device import autocast
 from aac.training.encoder_loader import EncoderLoader
-from aac.training.sampling import shuffled_batches
+from aac.training.sampling import one_of_each, shuffled_batches
 from aac.training.task import Task
 
 DECODING_CLIPS = 64
 """Clips decoded at once, unless they hold more than DECODING_FRAMES of the encoder's frames."""
 DECODING_FRAMES = 32_000
+DECODING_LOGITS = 800_000
+"""A limit on clips times vocabulary, which makes the batches of a language model smaller."""
 
 
 @dataclass
@@ -47,18 +49,23 @@ class Captioning(Task):
 
     def batches(self, rng: np.random.Generator) -> list[list[int]]:
         frames, config = self.training.inputs.lengths(), self.settings.train
-        lengths = [frames[clip] for clip, *_ in self._samples]
-        return shuffled_batches(lengths, config.batch, config.buckets, rng)
+        clips = [clip for clip, *_ in self._samples]
+        chosen = one_of_each(clips, rng) if config.sampling == "one-caption" else range(len(clips))
+        lengths = [frames[clips[sample]] for sample in chosen]
+        batches = shuffled_batches(lengths, config.batch, config.buckets, rng)
+        return [[chosen[index] for index in batch] for batch in batches]
 
     def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor:
         model, settings = self.network, self.settings
         clips, captions, tokens = map(list, zip(*(self._samples[i] for i in batch), strict=True))
-        frames = self.encode(clips, rng)
+        frames, word_changes = self.encode(clips, rng), []
         for augmentation in settings.augmentations:
             if isinstance(augmentation, EmbeddingAugmentation):
-                frames = augmentation.apply(frames, rng)
+                frames, changes = augmentation.apply_with_words(frames, rng)
+                word_changes += changes
         rows, lengths = model.adapter(frames)
-        logits, targets = model.predict(model.decoder.build_memory(rows, lengths), tokens)
+        memory = model.decoder.build_memory(rows, lengths)
+        logits, targets = model.predict(memory, tokens, word_changes)
         smoothing = settings.train.smoothing
         total = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing).mean()
         for name, term in self._terms.items():
@@ -106,10 +113,11 @@ def caption_all(
 def _encoded(model: Model, loader: EncoderLoader) -> Iterator[list[Tensor]]:
     """The encoder's output, gathered into batches of the size that suits the decoder."""
     frames: list[Tensor] = []
+    clips = min(DECODING_CLIPS, DECODING_LOGITS // len(model.vocabulary))
     for batch in loader.batches():
         with autocast(next(model.parameters()).device, model.settings.precision):
             frames += loader(batch)
-        if len(frames) >= DECODING_CLIPS or sum(map(len, frames)) >= DECODING_FRAMES:
+        if len(frames) >= clips or sum(map(len, frames)) >= DECODING_FRAMES:
             yield frames
             frames = []
     if frames:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,9 @@ def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[s
 
     The candidates are each epoch's weights and the average of the last epochs'.
     """
-    config = task.settings.loop
-    optimizer = make_optimizer(task, phase.lr)
+    config, train = task.settings.loop, task.settings.train
+    merit = partial(_merit, train.select)
+    optimizer = make_optimizer(task, phase.lr, phase.encoder_lr)
     rates = [group["lr"] for group in optimizer.param_groups]
     saved = Checkpoint.open(path, task.device)
     task.network.load_state_dict(saved.weights, strict=False)
@@ -38,23 +40,28 @@ def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[s
     averaged = min(config.swa_epochs, phase.epochs)
 
     for epoch in range(len(history), phase.epochs):
+        if 0 < train.patience <= epoch - 1 - _best(history, merit):
+            break
         start = time.perf_counter()
         rng = seeded(seed, phase.name, epoch + 1)
         task.train()
         batches = task.batches(rng)
         total = torch.zeros((), device=task.device)
-        for index, batch in enumerate(batches):
-            watch((epoch + index / len(batches)) / phase.epochs, history)
-            steps = len(batches)
+        steps = math.ceil(len(batches) / train.accumulate)
+        for index in range(steps):
+            watch((epoch + index / steps) / phase.epochs, history)
             progress = Progress(epoch, phase.epochs, epoch * steps + index, phase.epochs * steps)
             factor = task.settings.schedule.factor(progress)
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * factor
-            total += step(task, optimizer, batch, rng)
+            together = batches[index * train.accumulate : (index + 1) * train.accumulate]
+            for batch in together:
+                total += _backward(task, batch, rng, len(together))
+            _update(task, optimizer)
         row = {"train_loss": _finite(total.item() / len(batches), epoch), **_validate(task)}
         _finite(row["validation_loss"], epoch)
 
-        if not history or _merit(row) > max(map(_merit, history)):
+        if not history or merit(row) > max(map(merit, history)):
             saved.best = {name: value.clone() for name, value in saved.weights.items()}
         if averaged > 1 and (count := epoch + 1 + averaged - phase.epochs) > 0:
             add_to_average(saved.average, saved.weights, count)
@@ -62,21 +69,29 @@ def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[s
         saved.save(path, optimizer)
     watch(1.0, history)
 
-    best = max(history, key=_merit)
-    if saved.average:
+    best = _best(history, merit)
+    averaged -= phase.epochs - len(history)
+    if averaged > 1:
         task.network.load_state_dict(saved.average, strict=False)
         refit_norms(task, seeded(seed, phase.name, phase.epochs + 1))
-        if _merit(_validate(task)) >= _merit(best):
+        if merit(_validate(task)) >= merit(history[best]):
             return {"history": history, "selected": f"average of the last {averaged} epochs"}
     task.network.load_state_dict(saved.best, strict=False)
-    return {"history": history, "selected": f"epoch {history.index(best) + 1}"}
+    return {"history": history, "selected": f"epoch {best + 1}"}
 
 
-def make_optimizer(task: Task, lr: float) -> torch.optim.Optimizer:
+def make_optimizer(task: Task, lr: float, encoder_lr: float = 0.0) -> torch.optim.Optimizer:
     task.train()
     part = task.settings.optimizer
     if not isinstance(optimizer := part.build(task.network, lr), torch.optim.Optimizer):
         raise InputError(f"{part.optimizer} must return a torch.optim.Optimizer.")
+    if encoder_lr:
+        encoder = set(task.training.encoder.parameters())
+        for group in list(optimizer.param_groups):
+            if own := [value for value in group["params"] if value in encoder]:
+                group["params"] = [value for value in group["params"] if value not in encoder]
+                rate = group["lr"] / lr * encoder_lr
+                optimizer.add_param_group(group | {"params": own, "lr": rate})
     return optimizer
 
 
@@ -84,14 +99,23 @@ def step(
     task: Task, optimizer: torch.optim.Optimizer, batch: list[int], rng: np.random.Generator
 ) -> Tensor:
     """One update. Nothing in it reads a value back from the device."""
+    loss = _backward(task, batch, rng)
+    _update(task, optimizer)
+    return loss
+
+
+def _backward(task: Task, batch: list[int], rng: np.random.Generator, batches: int = 1) -> Tensor:
     with task.autocast():
         loss = task.loss(batch, rng)
-    loss.backward()
+    (loss / batches).backward()
+    return loss.detach()
+
+
+def _update(task: Task, optimizer: torch.optim.Optimizer) -> None:
     parameters = [value for group in optimizer.param_groups for value in group["params"]]
     torch.nn.utils.clip_grad_norm_(parameters, task.settings.loop.clip_norm)
     optimizer.step()
     optimizer.zero_grad()
-    return loss.detach()
 
 
 def moving_state(task: Task) -> dict[str, Tensor]:
@@ -107,8 +131,14 @@ def _validate(task: Task) -> dict[str, float]:
     return task.validate()
 
 
-def _merit(row: dict[str, float]) -> tuple[float, float]:
-    return row.get("validation_cider_d", 0.0), -row["validation_loss"]
+def _merit(select: str, row: dict[str, float]) -> tuple[float, float]:
+    """Higher is better. The loss decides between equal scores."""
+    score = row.get("validation_cider_d", 0.0) if select == "cider_d" else 0.0
+    return score, -row["validation_loss"]
+
+
+def _best(history: History, merit: Callable[[dict[str, float]], tuple[float, float]]) -> int:
+    return max(range(len(history)), key=lambda epoch: merit(history[epoch]), default=0)
 
 
 def _finite(loss: float, epoch: int) -> float:

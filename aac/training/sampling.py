@@ -19,3 +19,10 @@ def shuffled_batches(
         order = [index for pool in pools for index in sorted(pool, key=lengths.__getitem__)]
     batches = [order[start : start + size] for start in range(0, len(order), size)]
     return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def one_of_each(clips: Sequence[int], rng: np.random.Generator) -> list[int]:
+    """One random sample of each clip, given each sample's clip."""
+    return sorted(
+        {clips[sample]: sample for sample in rng.permutation(len(clips)).tolist()}.values()
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from aac.errors import InputError
 from aac.parts.sections import Phase
 from aac.settings import Settings
 from ablations.stages.planner import Planner
@@ -19,6 +20,8 @@ class Trained(Stage):
     scopes: ClassVar[tuple[str, ...]] = ("features", "encoder", "training")
     modules: ClassVar[tuple[str, ...]] = ()
 
+    encoder_lr: float = 0.0
+
     @classmethod
     def of_phase(
         cls,
@@ -29,6 +32,13 @@ class Trained(Stage):
         parents: dict[str, Stage],
     ) -> Self:
         own = {"epochs": phase.epochs, "lr": phase.lr, "blocks": phase.unfrozen}
+        if encoder_lr := settings.flat().get(f"{phase.name}.encoder_lr", 0.0):
+            own["encoder_lr"] = encoder_lr
+            if not phase.unfrozen:
+                raise InputError(
+                    f"{phase.name}.encoder_lr = {encoder_lr} has no effect, because the encoder is "
+                    "frozen in that stage. Set finetune.encoder_lr instead."
+                )
         inputs = {f"{phase.name}.{name}": value for name, value in own.items()}
         inputs |= {"seed": seed} | planner.captions(*FITTING_SPLITS)
         blocks = f" ({phase.unfrozen} unfrozen)" * ("model" in parents)
@@ -39,6 +49,7 @@ class Trained(Stage):
             phase=phase.name,
             epochs=phase.epochs,
             lr=phase.lr,
+            encoder_lr=encoder_lr,
             unfrozen=phase.unfrozen,
         )
 
@@ -51,7 +62,8 @@ class Trained(Stage):
     def build(self, context: Context) -> Record:
         from aac.training.loop import fit
 
-        task, phase = self.task(context), Phase(self.phase, self.epochs, self.lr, self.unfrozen)
+        task = self.task(context)
+        phase = Phase(self.phase, self.epochs, self.lr, self.unfrozen, self.encoder_lr)
         record = fit(task, phase, self.seed, context.draft / CHECKPOINT, context.watch)
         self.save(task, context)
         trained = (value for value in task.network.parameters() if value.requires_grad)

@@ -43,13 +43,17 @@ def another(name, value):
     return (2 * value or 1) if isinstance(value, int) else (value / 2 or 0.5)
 
 
-@pytest.mark.parametrize("name", sorted(tiny().flat().keys() - {"adapter.kind", "beam.kind"}))
+UNCHANGEABLE = {"adapter.kind", "beam.kind", "train.encoder_lr"}
+
+
+@pytest.mark.parametrize("name", sorted(tiny().flat().keys() - UNCHANGEABLE))
 def test_every_setting_is_in_the_key_of_the_stages_that_read_it_and_no_earlier_one(name, tones):
     corpus, before = load(tones), tiny()
     after = tiny(**{name: another(name, before.flat()[name])})
     order = ["pretrain", "train", "finetune", "captions"]
     captioning = ("train.epochs", "train.sampling", "train.batch", "train.buckets", "words")
     captioning += ("train.smoothing", "augment.mixup", "decoder")
+    captioning += ("train.accumulate", "train.select", "train.patience")
     first = {"beam": 3, "finetune": 2}.get(name.split(".")[0], 0)
     first = first or int(name.startswith(captioning) or name == "train.lr")
     assert changed(names(corpus, before), names(corpus, after)) == set(order[first:])

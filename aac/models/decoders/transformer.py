@@ -21,9 +21,9 @@ def sinusoids(positions: Tensor, dim: int) -> Tensor:
 class Layer(nn.Module):
     """Post-norm, as torch's TransformerDecoderLayer, with keys and values that can be kept."""
 
-    def __init__(self, dim: int, heads: int, ffn: int, dropout: float) -> None:
+    def __init__(self, dim: int, heads: int, ffn: int, dropout: float, activation: str) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.activation = heads, {"relu": torch.relu_, "gelu": F.gelu}[activation]
         self.words_qkv, self.words_out = Linear(dim, 3 * dim), Linear(dim, dim)
         self.audio_q, self.audio_kv = Linear(dim, dim), Linear(dim, 2 * dim)
         self.audio_out = Linear(dim, dim)
@@ -54,7 +54,7 @@ class Layer(nn.Module):
         q = self.split_heads(self.audio_q(x).view(len(audio), -1, x.shape[-1]), 1)
         attended = self.attend(q, audio, mask, False).reshape(x.shape)
         x = self.norms[1](x + self.dropout(self.audio_out(attended)))
-        hidden = self.dropout(self.expand(x).relu_())
+        hidden = self.dropout(self.activation(self.expand(x)))
         return self.norms[2](x + self.dropout(self.shrink(hidden))), kv
 
 
@@ -68,10 +68,21 @@ class Transformer(WordDecoder):
         ffn: int,
         dropout: float,
         positions: bool,
+        activation: str,
+        init: str,
     ) -> None:
         super().__init__(words, dim, dropout)
-        self.layers = nn.ModuleList(Layer(dim, heads, ffn, dropout) for _ in range(layers))
+        self.layers = nn.ModuleList(
+            Layer(dim, heads, ffn, dropout, activation) for _ in range(layers)
+        )
         self.positions = positions
+        if init == "torch":
+            nn.init.normal_(self.embedding.weight)
+            first = self.layers[0].state_dict()
+            first["words_out.bias"].zero_()
+            first["audio_out.bias"].zero_()
+            for layer in self.layers:
+                layer.load_state_dict(first)
 
     def build_memory(self, frames: Tensor, lengths: list[int]) -> Memory:
         real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
