@@ -72,7 +72,7 @@ def has_clotho_captions(corpus: Corpus) -> bool:
 
 def audio_mismatch(corpus: Corpus) -> str:
     """For a corpus with Clotho's captions: a sentence on why its audio is not Clotho's, or ""."""
-    clips = corpus.splits["evaluation"]
+    clips = [clip for clip in corpus.splits["evaluation"] if clip.seconds]  # Others have no audio.
     shortest, longest = SECONDS
     if odd := [clip for clip in clips if not shortest - 0.5 <= clip.seconds <= longest + 0.5]:
         return (

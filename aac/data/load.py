@@ -15,6 +15,7 @@ from aac.data.locate import locate
 from aac.data.names import readable
 from aac.data.survey import MAX_SECONDS, Facts, survey
 from aac.errors import InputError
+from aac.files import digest
 from aac.text import has_unspaced_script, tokenize
 
 NAMED = {"demo": demo_folder, "clotho": clotho.clotho_folder}
@@ -25,9 +26,14 @@ SHOWN = 5
 Usable = list[tuple[Entry, Facts]]
 
 
-def load(data: str | Path, skip_missing: bool = False, columns: Columns | None = None) -> Corpus:
+def load(
+    data: str | Path,
+    skip_missing: bool = False,
+    columns: Columns | None = None,
+    needs_audio: bool = True,
+) -> Corpus:
     """The corpus `"demo"` or `"clotho"`, or the one in a folder or caption file."""
-    corpus, problems, _ = inspect(data, skip_missing, columns)
+    corpus, problems, _ = inspect(data, skip_missing, columns, needs_audio)
     if corpus is None:
         listed = "".join(f"\n- {problem}" for problem in problems)
         raise InputError(problems[0] if len(problems) == 1 else f"Cannot use {data}:{listed}")
@@ -35,9 +41,15 @@ def load(data: str | Path, skip_missing: bool = False, columns: Columns | None =
 
 
 def inspect(
-    data: str | Path, skip_missing: bool = False, columns: Columns | None = None
+    data: str | Path,
+    skip_missing: bool = False,
+    columns: Columns | None = None,
+    needs_audio: bool = True,
 ) -> tuple[Corpus | None, list[str], list[str]]:
-    """The corpus, or None if it has problems; the problems that stop a study; and warnings."""
+    """The corpus, or None if it has problems; the problems that stop a study; and warnings.
+
+    Without `needs_audio`, a clip that has no file is kept, with a length of 0 seconds.
+    """
     try:
         columns, source = checked(columns), _source(data)
         listing = _listing(source, columns)
@@ -45,6 +57,10 @@ def inspect(
         return None, [readable(str(error))], []
     entries, problems, all_read = listing.entries, listing.problems, not listing.problems
     usable, absent, ambiguous = _find_audio(entries, source)
+    # Beside clips that have audio, `skip_missing` leaves out the same clips in every study.
+    if not needs_audio and not (skip_missing and usable):
+        usable += [_without_audio(entry) for entry, _ in absent if not entry.paths]
+        absent = [(entry, reason) for entry, reason in absent if entry.paths]
     placed, told = splits.completed(
         [entry for entry, _ in usable], [facts.sound for _, facts in usable], listing, columns
     )
@@ -124,6 +140,13 @@ def _find_audio(
         else:
             absent.append((entry, str(found).rstrip(".")))
     return usable, absent, ambiguous
+
+
+def _without_audio(entry: Entry) -> tuple[Entry, Facts]:
+    """Its path leads to no file. It tells in which subfolder the clip's features may be."""
+    path = entry.table / (entry.label or "") / entry.name.replace("\\", "/").lstrip("/")
+    unique = digest([entry.label, entry.name, entry.captions])
+    return replace(entry, paths=(path,)), Facts(unique, "", 0.0)
 
 
 def _clips(usable: Usable, split: str) -> tuple[Clip, ...]:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from aac.data.audio import blocks
 from aac.errors import InputError
@@ -21,6 +21,7 @@ MAX_SECONDS = 120
 """The longest clip of a corpus. Decoding stops past it."""
 SETTLE_SECONDS = 2.0
 """A newer file could change again without a new time stamp, so its facts are not saved."""
+Kind = TypeVar("Kind", bound=tuple)
 
 
 class Facts(NamedTuple):
@@ -32,11 +33,18 @@ class Facts(NamedTuple):
 
 
 def survey(paths: Iterable[Path], root: Path) -> dict[Path, Facts | InputError]:
-    """Each file's facts, or why it is unusable. They are cached in one file for each `root`.
+    """Each audio file's facts, or why it is unusable."""
+    return examined(paths, [VERSION, str(root.resolve())], Facts, _examine, "Checking audio")
+
+
+def examined(
+    paths: Iterable[Path], topic: Any, kind: type[Kind], examine: Callable[[Path], Kind], title: str
+) -> dict[Path, Kind | InputError]:
+    """What `examine` returns or raises for each file. The facts are cached in one file per topic.
 
     That file is replaced as a whole, so several processes can safely write it at once.
     """
-    note = cache_folder() / "surveys" / f"{digest([VERSION, str(root.resolve())])}.json"
+    note = cache_folder() / "surveys" / f"{digest(topic)}.json"
     try:
         known = read_json(note)
     except (OSError, ValueError):
@@ -47,14 +55,14 @@ def survey(paths: Iterable[Path], root: Path) -> dict[Path, Facts | InputError]:
         path: path.name if str(path).startswith(unpacked) else file_state(path, resolve)
         for path in paths
     }
-    found: dict[Path, Facts | InputError] = {
-        path: Facts(*known[state]) for path, state in states.items() if state in known
+    found: dict[Path, Kind | InputError] = {
+        path: kind(*known[state]) for path, state in states.items() if state in known
     }
-    found |= _examine_all([path for path in states if path not in found])
+    found |= _examine_all([path for path in states if path not in found], examine, title)
     kept = {
         state: facts
         for path, state in states.items()
-        if state and isinstance(facts := found[path], Facts)
+        if state and isinstance(facts := found[path], kind)
     }
     if kept.keys() - known.keys():
         with suppress(OSError):  # A full or read-only cache makes the next load slower, no more.
@@ -81,27 +89,32 @@ def file_state(path: Path, resolve: Callable[[Path], str] = os.path.realpath) ->
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {real}"
 
 
-def _examine_all(paths: list[Path]) -> dict[Path, Facts | InputError]:
+def _examine_all(
+    paths: list[Path], examine: Callable[[Path], Kind], title: str
+) -> dict[Path, Kind | InputError]:
+    def attempt(path: Path) -> Kind | InputError:
+        try:
+            return examine(path)
+        except InputError as error:
+            return error
+
     if not paths:
         return {}
-    found: dict[Path, Facts | InputError] = {}
-    with ThreadPoolExecutor(min(8, cores())) as pool, waiting("Checking audio", len(paths)) as show:
+    found: dict[Path, Kind | InputError] = {}
+    with ThreadPoolExecutor(min(8, cores())) as pool, waiting(title, len(paths)) as show:
         for start in range(0, len(paths), 256):  # A waiting task takes memory, so submit few.
             batch = paths[start : start + 256]
-            found.update(zip(batch, pool.map(_examine, batch), strict=True))
+            found.update(zip(batch, pool.map(attempt, batch), strict=True))
             show(len(found))
     return found
 
 
-def _examine(path: Path) -> Facts | InputError:
+def _examine(path: Path) -> Facts:
     sound, seconds, silent = hashlib.sha256(), 0.0, True
-    try:
-        for rate, samples in blocks(path):
-            sound.update(samples.data)
-            seconds += len(samples) / rate
-            silent = silent and not samples.any()
-            if seconds > MAX_SECONDS + 1:
-                break
-    except InputError as error:
-        return error
+    for rate, samples in blocks(path):
+        sound.update(samples.data)
+        seconds += len(samples) / rate
+        silent = silent and not samples.any()
+        if seconds > MAX_SECONDS + 1:
+            break
     return Facts(file_digest(path), "" if silent else sound.hexdigest()[:20], round(seconds, 6))

@@ -5,11 +5,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from aac.data import audio
+from aac.data import audio, stored
 from aac.errors import InputError
 from aac.frontends.grid import Filterbank
+from aac.frontends.stored import Stored
 from aac.frontends.waveform import Waveform
-from aac.parts.front_end import FrontEnd, Input
+from aac.parts.front_end import MIN_FRAMES, FrontEnd, Input
 
 
 class Extractor:
@@ -17,13 +18,20 @@ class Extractor:
 
     def __init__(self, part: FrontEnd, spec: Input, device: torch.device | str = "cpu") -> None:
         module = part.build(spec)
-        if not isinstance(module, Filterbank | Waveform):
+        if not isinstance(module, Filterbank | Waveform | Stored):
             module = Checked(spec, module)
         self.spec, self._module, self._device = spec, module.eval().to(device), device
 
     def read(self, path: Path | str) -> Tensor:
-        """A file's samples, at the encoder's rate."""
-        return torch.from_numpy(audio.read(path, self.spec.rate)).to(self._device)
+        """A file's samples at the encoder's rate, or the features that it stores."""
+        ready = isinstance(self._module, Stored) and Path(path).suffix == stored.SUFFIX
+        values = stored.read(path) if ready else audio.read(path, self.spec.rate)
+        return torch.from_numpy(values).to(self._device)
+
+    def silence(self) -> Tensor:
+        """The encoder's input for a short, silent clip."""
+        ready = isinstance(self._module, Stored)
+        return self(torch.zeros((MIN_FRAMES, self.spec.bins) if ready else (self.spec.rate,)))
 
     @torch.no_grad()
     def __call__(self, samples: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from aac.errors import InputError, unknown
 from aac.files import cache_folder, file_digest
 from aac.parts.base import Part, Share
-from aac.parts.front_end import Input
+from aac.parts.front_end import STORED, Input
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -50,7 +50,8 @@ class Encoder(Part):
     """Whether `build` loads weights by itself when `weights` is `own`."""
 
     name: str = "cnn10"
-    """A [built-in encoder](encoders.md), or your own as `module:name`."""
+    """A [built-in encoder](encoders.md), `hf/<hub id or folder>`, `none` for stored features, or
+    your own as `module:name`."""
     weights: str = "audioset"
     """`audioset`, `imagenet`, `speech`, `keywords`, `own` (the encoder loads them itself), a
     checkpoint's path, or `none`, which trains the whole encoder in the first stage."""
@@ -133,5 +134,8 @@ class Encoder(Part):
     def check(self, given: Input) -> None:
         """Raise InputError unless the weights exist and fit this input."""
         self.checkpoint()
-        if (given.kind == "waveform") != (self.input.kind == "waveform"):
-            raise InputError(f"{self.name} does not take features.kind = {given.kind!r}.")
+        kinds = {given.kind, self.input.kind}
+        if len(kinds) > 1 and kinds & {"waveform", STORED.kind}:
+            advice = 'Stored features go with encoder.name = "none".' * (STORED.kind in kinds)
+            refusal = f"{self.name} does not take features.kind = {given.kind!r}."
+            raise InputError(f"{refusal} {advice}".strip())

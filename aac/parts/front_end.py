@@ -1,6 +1,7 @@
 """The contract of a front end, which turns audio into the encoder's input."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import field_validator
@@ -38,12 +39,16 @@ class Input:
         return cls("waveform", "free", rate, 1, 1, 1, 0.0, rate / 2)
 
 
+STORED = Input("stored", "free")
+"""Features that were computed beforehand. Their true rate is not known."""
+
+
 class FrontEnd(Part):
     scope = "features"
 
     kind: str = "mel"
-    """`mel` (the encoder's own log-mel), `cqt`, `gammatone`, or your own as `module:name`. An
-    encoder that takes the waveform gets `waveform`."""
+    """`mel` (the encoder's own log-mel), `cqt`, `gammatone`, `stored` (a `.npy` file per clip),
+    or your own as `module:name`. An encoder that takes the waveform gets `waveform`."""
 
     def adapt(self, wanted: Input) -> Input:
         """The input that this front end gives to an encoder which asks for `wanted`."""
@@ -52,6 +57,10 @@ class FrontEnd(Part):
     def build(self, spec: Input) -> "nn.Module":
         """A module from (samples,) at `spec.rate` to (frames, bins). It is never trained."""
         return self._call_factory(spec)
+
+    def folder(self) -> Path | None:
+        """Where the `.npy` files are, if it reads those in place of the audio."""
+        return None
 
 
 class Spectrogram(FrontEnd):

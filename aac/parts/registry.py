@@ -43,6 +43,7 @@ FRONT_ENDS = {
     "cqt": "aac.frontends.parts:ConstantQ",
     "gammatone": "aac.frontends.parts:Gammatone",
     "waveform": "aac.frontends.parts:Waveform",
+    "stored": "aac.frontends.parts:Stored",
 }
 ENCODERS = {
     "cnn10": "aac.models.encoders.parts:Cnn10",
@@ -55,6 +56,7 @@ ENCODERS = {
     "whisper": "aac.models.encoders.parts:Whisper",
     "gru": "aac.models.encoders.parts:Gru",
     "timm/": "aac.models.encoders.parts:Timm",
+    "none": "aac.models.encoders.parts:NoEncoder",
 }
 ADAPTERS = {"mlp": "aac.models.parts:Mlp", "linear": "aac.models.parts:Projection"}
 DECODERS = {

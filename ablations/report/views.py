@@ -48,7 +48,7 @@ def draw(summary: Summary) -> Figure:
 def _views(summary: Summary) -> dict[str, Settings]:
     """Settings by a title that tells their inputs apart. A failed arm's may not even load."""
     every = (row.done[0].settings for row in summary.scored)
-    return {_title(settings): settings for settings in every if settings.input.bins > 1}
+    return {_title(s): s for s in every if s.input.bins > 1 and not s.features.folder()}
 
 
 def _title(settings: Settings) -> str:

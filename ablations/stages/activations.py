@@ -35,7 +35,13 @@ class Activations(Stage):
     def is_whole(self, folder: Path, corpus: Corpus) -> bool:
         """False if there was no room for some of the clips."""
         counts = {split: len(read_json(folder / f"{split}.json")) for split in FITTING_SPLITS}
-        return all(count == len(corpus.splits[split]) for split, count in counts.items())
+        whole = all(count == len(corpus.splits[split]) for split, count in counts.items())
+        return whole or self._would_copy
+
+    @property
+    def _would_copy(self) -> bool:
+        """An encoder without blocks gives back its input, which is stored already."""
+        return self.settings.encoder.blocks() == 0
 
     def build(self, context: Context) -> Record:
         from aac.runtime.device import autocast
@@ -46,7 +52,7 @@ class Activations(Stage):
 
         def outputs(part: int, split: str) -> Iterator["Tensor"]:
             loader = loader_of(self, context, encoder, split)
-            for batch in loader.batches():
+            for batch in () if self._would_copy else loader.batches():
                 context.watch((part + batch[0] / len(loader.inputs)) / len(FITTING_SPLITS), [])
                 if context.cache_room() <= 0:
                     return
@@ -61,6 +67,8 @@ class Activations(Stage):
     def cost(self, stopwatch: Any) -> Cost:
         from ablations.stages.networks import encoder_of, loader_of
 
+        if self._would_copy:
+            return Cost(0)
         bare, context = stopwatch.bare(self), stopwatch.context
         load = stopwatch.seconds(lambda: encoder_of(bare, context))
         encoder = encoder_of(bare, context).to(context.device).eval()

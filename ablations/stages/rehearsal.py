@@ -31,7 +31,7 @@ def try_encoder(settings: Settings) -> Encoder:
     try:
         encoder = build_encoder(settings).eval()
         with torch.no_grad():
-            (frames,) = encoder([Extractor(settings.features, spec)(torch.zeros(spec.rate))])
+            (frames,) = encoder([Extractor(settings.features, spec).silence()])
     except InputError:
         raise
     except Exception as error:
@@ -43,7 +43,8 @@ def try_encoder(settings: Settings) -> Encoder:
 
 def check_unfrozen(stage: Stage, blocks: int, divisible: bool) -> None:
     name = stage.settings.encoder.name
-    Phase(stage.phase, stage.epochs, stage.lr, stage.unfrozen).check(name, blocks)
+    if blocks:  # With no encoder, a later stage goes on training the decoder alone.
+        Phase(stage.phase, stage.epochs, stage.lr, stage.unfrozen).check(name, blocks)
     if not divisible and stage.unfrozen not in (0, "all"):
         raise InputError(
             f"{name} cannot be divided into blocks, so {stage.phase}.blocks = {stage.unfrozen} "
@@ -83,7 +84,7 @@ def files_opened(stage: Stage) -> set[Path]:
     with opened.recording() as files:
         settings = Settings(stage.values)
         if isinstance(stage, Features):
-            Extractor(settings.features, stage.spec)(torch.zeros(stage.spec.rate))
+            Extractor(settings.features, stage.spec).silence()
         else:
             try_encoder(settings)
     return files.paths()

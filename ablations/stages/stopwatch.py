@@ -19,6 +19,8 @@ from ablations.stages.stage import Context, Stage
 
 SAMPLE_SECONDS = 180
 """Audio in the sample, which holds at least one batch."""
+USUAL_SECONDS = 10
+"""Stands in for the length of a clip that has only stored features."""
 LEAST_SECONDS = 0.5
 """Quick work is repeated for this long."""
 Kind = TypeVar("Kind", bound=Stage)
@@ -46,7 +48,8 @@ class Stopwatch:
 
     def build_features(self, stage: Features) -> tuple[float, int]:
         """The seconds that it takes on the sample, and the bytes that it stores."""
-        seconds = self.seconds(lambda: stage.build(self.context))
+        sampled = Features.plan(Planner(self.context.corpus), stage.settings, "development")
+        seconds = self.seconds(lambda: sampled.build(self.context))
         return seconds, (self.context.draft / CLIPS).stat().st_size
 
     def frozen(self, loader: EncoderLoader, stage: Stage) -> tuple[float, list[Tensor]]:
@@ -74,4 +77,4 @@ class Stopwatch:
 
 
 def _seconds(clips: Iterable[Clip]) -> float:
-    return sum(clip.seconds for clip in clips)
+    return sum(clip.seconds or USUAL_SECONDS for clip in clips)

@@ -12,7 +12,7 @@ from aac.parts.registry import ENCODERS
 
 NARROW = {"width": 0.125, "depth": 0}
 CASES = {
-    **{name: (name, NARROW) for name in ENCODERS if not name.endswith("/")},
+    **{name: (name, NARROW) for name in ENCODERS if not name.endswith("/") and name != "none"},
     "ast-simple": ("ast", {"width": 0.125, "depth": 2, "fold": "simple"}),
     "ast-no-canvas": ("ast", {"width": 0.125, "depth": 2, "frames": 0, "section": 3}),
     "vgg16-shallow": ("vgg16", {"width": 0.125, "depth": 2}),

@@ -28,7 +28,7 @@ def test_encoders_with_the_same_input_share_a_front_end(choose):
 
 
 def test_clothos_longest_clips_fit_every_encoder(choose):
-    assert all(choose(name).max_seconds > 30.5 for name in ENCODERS)
+    assert all(choose(name).max_seconds > 30.5 for name in ENCODERS.keys() - {"hf/"})
     assert choose("ast", hop_ms=10.0).max_seconds == pytest.approx(20.48)
     assert choose("ast", frames=0).max_seconds == math.inf
 

@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 from aac.data.load import load
+from aac.errors import InputError
 from aac.files import read_json
 from aac.inference.captioner import Captioner
 from aac.models.decoders import transformer
@@ -14,6 +15,7 @@ from aac.settings import TABLES, Settings, built_in_slots
 from ablations.stages.captions import CAPTIONS, Captions
 from ablations.stages.planner import Planner
 from ablations.stages.stage import Context
+from tests.encoders.stand_ins import write_features
 from tests.gpu.pretend import CUDA, pretend_gpu
 from tests.tiny import TINY
 
@@ -29,6 +31,8 @@ CHOICES += [
 NEEDS = {
     ("encoder.name", "timm/"): {"encoder.name": "timm/test_resnet"},
     ("features.kind", "waveform"): {"encoder.name": "on_waves:Waves"},
+    ("features.kind", "stored"): {"encoder.name": "none", "features.path": "npy"},
+    ("encoder.name", "none"): {"features.path": "npy"},
 }
 """What else a part needs to run. A prefix needs a model's name."""
 WAVES = """
@@ -60,6 +64,8 @@ def corpus(tones):
 def run(corpus, tmp_path, monkeypatch):
     (tmp_path / "on_waves.py").write_text(WAVES)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    write_features(corpus, tmp_path / "npy")
 
     def build(changes):
         last = Captions.plan(Planner(corpus), Settings(BRIEF | changes), seed=0)
@@ -68,7 +74,11 @@ def run(corpus, tmp_path, monkeypatch):
                 (tmp_path / stage.name).mkdir()
                 stage.build(Context(tmp_path, tmp_path / stage.name, corpus, CUDA, corpus.text))
             captioner = Captioner.load(tmp_path / last.name / "model", trust_code=True)
-            captioner.caption(corpus.splits["evaluation"][0].path)
+            if "features.path" in changes:
+                with pytest.raises(InputError, match=r"needs a \.npy file of the shape"):
+                    captioner.caption(corpus.splits["evaluation"][0].path)
+            else:
+                captioner.caption(corpus.splits["evaluation"][0].path)
         assert gpu.calls["backward"] >= 4 and gpu.calls["cross_entropy"]
         rows = read_json(tmp_path / last.name / CAPTIONS)
         assert len(rows) == 6 and all(math.isfinite(loss) for _, loss in rows)

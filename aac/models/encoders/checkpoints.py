@@ -1,6 +1,5 @@
 """Fetching weights from the Hugging Face hub, reading them and fitting them to an encoder."""
 
-import os
 import re
 import textwrap
 from argparse import Namespace
@@ -16,6 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from aac.errors import InputError
+from aac.models.hub import no_telemetry
 from aac.parts.encoder import Published
 
 HUB_FILE = "model.safetensors"
@@ -30,10 +30,9 @@ def from_hub(weights: Published) -> Path:
     placed = weights.placed()
     if placed.is_file():
         return placed
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    no_telemetry()
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # It may have been imported before.
     try:
         # Even where the pin is a branch, all the runs of a study get the same file.
         cached = try_to_load_from_cache(weights.source, HUB_FILE, revision=weights.pin)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from urllib.parse import quote
 
 from pydantic import Field, field_validator
@@ -17,7 +17,7 @@ from aac.errors import InputError
 from aac.files import remembered
 from aac.parts.base import Count, Size
 from aac.parts.encoder import RANDOM, Encoder, Published
-from aac.parts.front_end import MIN_FRAMES, Input
+from aac.parts.front_end import MIN_FRAMES, STORED, Input
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -246,3 +246,26 @@ class Timm(Encoder):
 
     def named_weights(self) -> dict[str, Published]:
         return {"imagenet": TimmWeights(self.name, "main")}
+
+
+class NoEncoder(Encoder):
+    """Stored features go straight to the adapter."""
+
+    factory = f"{HERE}.contract:Encoder"
+    input = STORED
+
+    weights: str = "own"
+
+    @field_validator("weights")
+    @classmethod
+    def _has_none(cls, _: str) -> str:
+        return "own"
+
+    def unused(self) -> set[str]:
+        return {"weights"}
+
+    def blocks(self) -> int:
+        return 0
+
+    def build_within(self, settings: Any) -> "nn.Module":
+        return self._call_factory([], settings.input.bins)
