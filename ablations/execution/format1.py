@@ -9,13 +9,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
 from aac.data.corpus import Corpus
 from aac.files import digest, file_digest, read_json
 from aac.metrics import Score
 from aac.parts import plugins
 from aac.settings import Settings
 from aac.text import has_unspaced_script
-from ablations.stages.stage import FITTING_SPLITS, Stage
+from ablations.stages.stage import FITTING_SPLITS, WEIGHTS, Stage
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "features": {"kind": "mel", "hop_ms": 0.0},
@@ -94,6 +96,16 @@ def unhashed_files(stage: Stage) -> list[Path]:
     """The files in the stage's key that format 1 left out of its own: hub weights."""
     part = stage.settings.encoder
     return part.files() if "encoder.name" in stage.values and not part.checkpoint() else []
+
+
+def unfroze_too_much(stage: Stage, folder: Path) -> bool:
+    """Format 1 fine-tuned all of a timm model that it could not divide, whatever was asked."""
+    if not (stage.kind == "finetune" and stage.settings.encoder.name.startswith("timm/")):
+        return False
+    with suppress(OSError, SafetensorError), safe_open(folder / WEIGHTS, "numpy") as file:
+        divided = any(name.startswith("encoder.blocks.1.") for name in file.keys())  # noqa: SIM118
+        return stage.unfrozen == 1 and not divided
+    return False
 
 
 def scores(folder: Path) -> dict[str, Score]:

@@ -47,7 +47,7 @@ class Locator:
             return stage
         old = replace(stage, name=name)
         folder = store.path(old) if store.done(old) else store.draft(old)
-        if store.done(stage) or not folder.exists():
+        if store.done(stage) or not folder.exists() or format1.unfroze_too_much(stage, folder):
             return stage
         # Format 1 did not hash every file. One that is newer than the stage may have changed it.
         made = max((path.stat().st_mtime for path in folder.iterdir()), default=0)

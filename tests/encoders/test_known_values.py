@@ -11,7 +11,7 @@ from aac.models.network import build_encoder
 from aac.settings import Settings
 
 # From qiuqiangkong/audioset_tagging_cnn, given the weights and the spectrogram below: the mean over
-# frequency of the last block's output. Each row has its mean, its maximum and its last frame's norm.
+# frequency of the last block's output. A row has its mean, its maximum and its last frame's norm.
 KNOWN = {
     "cnn10": [0.2567802, 2.384894, 10.16429],
     "cnn14": [0.09448391, 0.9009506, 6.987294],

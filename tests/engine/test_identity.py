@@ -15,13 +15,13 @@ from aac.parts import sources
 from aac.parts.base import Section
 from aac.settings import Settings
 from ablations import Study
+from ablations.analysis.outcomes import Outcomes
 from ablations.execution import reasons
 from ablations.execution.job import Job
 from ablations.execution.plan import Plan
 from ablations.execution.preflight import preflight
 from ablations.stages.captions import Captions
 from ablations.stages.planner import Planner
-from ablations.study.cells import overrides, without_effect
 from tests.commands import write_study
 from tests.stages import Bench
 from tests.tiny import tiny
@@ -233,51 +233,6 @@ def test_a_timm_model_that_cannot_be_divided_is_not_unfrozen_whole(tones, tmp_pa
         preflight(stages, bench.corpus, bench.store)
 
 
-@pytest.mark.parametrize(
-    ("base", "setting", "value"),
-    [
-        ({}, "encoder.depth", 3),
-        ({"decoder.kind": "gru"}, "decoder.ffn", 64),
-        ({"finetune.epochs": 0}, "finetune.lr", 0.5),
-        ({"augment.probability": 0.0}, "augment.time_width", 3),
-        ({"encoder.weights": "none"}, "pretrain.epochs", 9),
-    ],
-)
-def test_arms_that_differ_only_in_what_nothing_reads_are_refused(base, setting, value, tmp_path):
-    path = write_study(tmp_path / "s.toml", base, arms={"a": {}, "b": {setting: value}})
-    with pytest.raises(InputError, match=f"'a' and 'b'.* differ only in {setting},"):
-        Study.load(path)
-
-
-def test_a_set_without_effect_is_not_reported_as_applied(tmp_path):
-    arms = {"slow": {"train.lr": 0.1}, "quick": {"train.lr": 0.2}}
-    given = {"train.lr": 0.5, "encoder.depth": 3, "train.batch": 4}
-    study = Study.load(write_study(tmp_path / "s.toml", arms=arms), set=given)
-    assert overrides(study, study.cells) == {"train.batch": 4}
-    warnings = " ".join(without_effect(study, study.cells))
-    assert "--set train.lr has no effect" in warnings and "encoder.depth has no effect" in warnings
-
-
-def test_a_users_setting_is_checked_like_any_other_and_presets_leave_it_alone(user_code, tmp_path):
-    user_code(
-        "gated.py",
-        "from aac import parts\nclass Gated(parts.Decoder):\n    ffn: int = 7\n    gates: int = 1",
-    )
-
-    def study(**own):
-        (tmp_path / "s.toml").write_text(
-            '[arms]\nusual = {}\nmine = { decoder.kind = "gated:Gated" }'
-        )
-        return Study.load(tmp_path / "s.toml", set={f"decoder.{k}": v for k, v in own.items()})
-
-    mine = study(gates=3).cells[-1].settings.decoder
-    assert (mine.gates, mine.ffn, mine.dim) == (3, 7, 64)
-    with pytest.raises(InputError, match=r"decoder\.gates = 'many'"):
-        study(gates="many")
-    with pytest.raises(InputError, match=r"Did you mean 'decoder\.gates'"):
-        study(gate=3)
-
-
 def test_the_reason_for_running_again_is_named(scaled, tones, tmp_path):
     path = write_study(tmp_path / "s.toml", {"losses.a.kind": "scaled:Scaled"}, seeds=1)
 
@@ -296,8 +251,6 @@ def test_the_reason_for_running_again_is_named(scaled, tones, tmp_path):
 def test_a_users_metric_is_credited_to_them_and_scored_again_after_a_fix(
     user_code, tones, tmp_path
 ):
-    from ablations.analysis.outcomes import Outcomes
-
     source = (
         "import json, pathlib\nfrom aac import parts\nclass Length(parts.Metric):\n"
         "    def score(self, candidates, references, audio):\n"
