@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
+from numbers import Real
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, overload
 
 import numpy as np
 import torch
@@ -14,11 +16,15 @@ from aac.data import audio
 from aac.data.survey import MAX_SECONDS
 from aac.errors import InputError
 from aac.frontends.extractor import Extractor
+from aac.inference.samples import Samples, at_rate, windows_of
 from aac.models.network import Model
-from aac.models.saved import DESCRIPTION, load_model, read_description
+from aac.models.saved import DESCRIPTION, WEIGHTS, load_model, read_description
+from aac.parts.plugins import explain
 from aac.runtime.device import autocast, fast_precision
 from aac.runtime.gpus import choose_device
 from aac.settings import Settings
+
+Clip = str | PathLike[str] | Samples
 
 
 @dataclass(frozen=True)
@@ -49,21 +55,50 @@ class Captioner:
                 f"{path} would import and run {' and '.join(code)}. "
                 "If you trust that code, pass --trust-code (trust_code=True in Python)."
             )
-        try:
-            settings = Settings(description.for_inference())
-        except InputError as error:
+        if not Path(path, WEIGHTS).exists():
             raise InputError(
-                f"Cannot use the settings in {Path(path, DESCRIPTION)}: {error}"
-            ) from None
-        return cls(load_model(Path(path), settings), description.seconds, choose_device(device))
-
-    def caption(self, path: str | Path) -> str:
-        """One caption for a whole clip."""
-        if self.too_long(path):
-            raise InputError(
-                f"{path}: is over {self._longest:.0f} s, too long for one caption. Use timed()."
+                f"{path} has no {WEIGHTS}. If `ablations delete --models` removed it, train the "
+                "model again with `ablations run STUDY --redo ARM`."
             )
-        return self._generate(audio.read(path, self._spec.rate))
+        chosen = choose_device(device)
+        try:
+            model = load_model(Path(path), Settings(description.for_inference()))
+            return cls(model, description.seconds, chosen)
+        except Exception as error:  # An edited value can fail anywhere in the parts' libraries.
+            place = Path(path, DESCRIPTION)
+            raise InputError(f"Cannot use the settings in {place}: {explain(error)}") from None
+
+    @overload
+    def caption(self, clip: Clip, rate: float | None = None) -> str: ...
+    @overload
+    def caption(
+        self, clip: list[Any] | tuple[Any, ...], rate: float | None = None
+    ) -> list[str]: ...
+    def caption(self, clip: Any, rate: float | None = None) -> str | list[str]:
+        """One caption for a whole clip, or a list of captions for a list of clips.
+
+        A clip is a file, or an array or tensor whose sample rate is `rate`. In a list, it may
+        also be a pair of samples and their own rate.
+        """
+        if _is_pair(clip):
+            clip, rate = clip
+        if isinstance(clip, list | tuple):
+            return [self.caption(each, rate) for each in clip]
+        if isinstance(clip, Samples):
+            samples = at_rate(clip, rate, self._spec.rate)
+            if len(samples) > self._longest * self._spec.rate:
+                raise self._too_long("The array")
+            return self._generate(samples)
+        if not isinstance(clip, str | PathLike):
+            raise InputError(f"A clip is a path, an array or a tensor, not {type(clip).__name__}.")
+        if self.too_long(Path(clip)):
+            raise self._too_long(clip)
+        return self._generate(audio.read(Path(clip), self._spec.rate))
+
+    def _too_long(self, name: object) -> InputError:
+        return InputError(
+            f"{name}: is over {self._longest:.0f} s, too long for one caption. Use timed()."
+        )
 
     def too_long(self, path: str | Path) -> bool:
         """Whether a recording needs timed captions."""
@@ -72,16 +107,22 @@ class Captioner:
             return any(end > self._longest for end in ends)
         return False
 
-    def timed(self, path: str | Path, seconds: float | None = None) -> Iterator[Cue]:
+    def timed(
+        self, clip: Clip, seconds: float | None = None, rate: float | None = None
+    ) -> Iterator[Cue]:
         """A caption for each window of a recording of any length, in bounded memory.
 
         Windows are as long as the longest training clip unless `seconds` says otherwise.
         """
         if seconds is not None and not 0.1 <= seconds <= self._longest:
             raise InputError(f"A window must last 0.1 to {self._longest:.0f} s, not {seconds}.")
-        rate = self._spec.rate
-        for start, samples in audio.windows(path, rate, seconds or self._window):
-            yield Cue(start, start + len(samples) / rate, self._generate(samples))
+        own, seconds = self._spec.rate, seconds or self._window
+        if isinstance(clip, Samples):
+            windows = windows_of(at_rate(clip, rate, own), own, seconds)
+        else:
+            windows = audio.windows(Path(clip), own, seconds)
+        for start, samples in windows:
+            yield Cue(start, start + len(samples) / own, self._generate(samples))
 
     @torch.no_grad()
     def _generate(self, samples: np.ndarray) -> str:
@@ -90,3 +131,8 @@ class Captioner:
         with autocast(self._device, self._precision):
             frames = model.encoder([spectrogram])
         return model.generate(model.build_memory(frames))[0]
+
+
+def _is_pair(clip: Any) -> bool:
+    is_two = isinstance(clip, tuple) and len(clip) == 2
+    return is_two and isinstance(clip[0], Samples) and isinstance(clip[1], Real)

@@ -1,5 +1,6 @@
 """A study, ready to run."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -23,11 +24,14 @@ class Study(Definition):
     def cells(self) -> list[Cell]:
         return grid(self)
 
-    def run(self) -> "Results":
-        """Train what the store lacks, then score, track and report. Running again resumes."""
+    def run(self, debug: bool = False, redo: str | Sequence[str] = ()) -> "Results":
+        """Train what the store lacks, then score, track and report. Running again resumes.
+
+        `debug` trains in this process. `redo` names arms whose own stages are trained again.
+        """
         from ablations.api.run import run
 
-        return run(self)
+        return run(self, debug, [redo] if isinstance(redo, str) else redo)
 
     def report(self) -> "Results":
         """Score and report what the store holds. This never trains."""

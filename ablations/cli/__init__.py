@@ -9,12 +9,12 @@ from aac.errors import InputError
 from ablations.execution import stopping
 
 VERBS = (
-    *("run", "plan", "report", "search", "worker", "check"),
+    *("run", "plan", "status", "report", "cancel", "delete", "search", "worker", "check"),
     *("caption", "score", "compare", "scenes", "store", "ui"),
 )
 
 app = typer.Typer(
-    help="Ablation studies for audio captioning: from a question to a table.",
+    help="Ablation studies for audio captioning. Start with: ablations run finetune",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

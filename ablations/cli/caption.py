@@ -12,17 +12,23 @@ from aac.errors import InputError
 
 
 def caption(
-    model: Annotated[Path, Argument(help="A model's folder, as results.csv gives it.")],
+    model: Annotated[Path, Argument(help="A model's folder. results.csv lists them.")],
     audio: Annotated[list[Path], Argument(help="Audio files and folders.")],
-    timed: Annotated[bool, Option("--timed", help="Caption window by window.")] = False,
-    vtt: Annotated[bool, Option("--vtt", help="Timed captions of one file, as WebVTT.")] = False,
-    window: Annotated[float | None, Option(help="Seconds per timed caption.")] = None,
-    device: Annotated[str | None, Option(help="By default a GPU, if there is one.")] = None,
+    timed: Annotated[
+        bool, Option("--timed", help="Give a caption for each window of time.")
+    ] = False,
+    vtt: Annotated[
+        bool, Option("--vtt", help="Write one file's captions as WebVTT subtitles.")
+    ] = False,
+    window: Annotated[float | None, Option(help="The length of a window, in seconds.")] = None,
+    device: Annotated[
+        str | None, Option(help="cpu or cuda:N. The default is a GPU, if there is one.")
+    ] = None,
     trust_code: Annotated[
         bool, Option("--trust-code", help="Let the model import the Python code that it names.")
     ] = False,
 ) -> None:
-    """Caption audio. The CSV on stdout is a DCASE submission, unless it is timed."""
+    """Caption audio with a trained model. It prints a CSV in the DCASE submission format."""
     from aac.data.audio import find
     from aac.data.names import readable
     from aac.inference.captioner import Captioner

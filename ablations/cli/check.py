@@ -13,16 +13,24 @@ if TYPE_CHECKING:
 
 
 def check(
-    data: Annotated[str, Argument(help="demo, clotho, or a corpus folder.")],
+    data: Annotated[str, Argument(help="The corpus: demo, clotho, or a folder.")],
     more_settings: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
-    study: Annotated[str | None, Option(help="Also check this study's weights and disk.")] = None,
-    preset: Annotated[str | None, Option(help="As for run.")] = None,
-    settings: Annotated[list[str] | None, Option("--set", help="As for run.")] = None,
-    out: Annotated[Path, Option(help="As for run.")] = Path("runs"),
-    skip_missing: Annotated[bool, Option("--skip-missing", help="As for run.")] = False,
+    study: Annotated[
+        str | None, Option(help="Also check this study, and fetch its weights.")
+    ] = None,
+    preset: Annotated[str | None, Option(help="The study's preset: small, paper or fast.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", help="Change the study's settings.")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder whose free disk space is checked.")] = Path(
+        "runs"
+    ),
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Skip clips whose audio is missing.")
+    ] = False,
     columns: ColumnsOption = None,
 ) -> None:
-    """List everything that would stop or spoil a study, before any training."""
+    """Find problems in a corpus or a study, before any training."""
     from aac.data.columns import parse
     from aac.data.load import inspect
     from aac.errors import InputError
@@ -43,9 +51,9 @@ def check(
             loaded = load_study(
                 study or "finetune",
                 more_settings,
-                data,
-                preset,
-                out,
+                data=data,
+                preset=preset,
+                out=out,
                 settings=settings,
                 skip_missing=skip_missing,
                 columns=columns,
@@ -63,8 +71,10 @@ def check(
 
 
 def _preflight(loaded: "Study") -> None:
+    from ablations.execution.breakpoints import no_breakpoints
     from ablations.execution.plan import Plan
     from ablations.execution.preflight import preflight
 
     plan = Plan.of(loaded)
-    preflight(plan.missing(), plan.corpus, plan.store)
+    with no_breakpoints():
+        preflight(plan.missing(), plan.corpus, plan.store)

@@ -22,17 +22,20 @@ FILES = "prediction files, one per seed."
 def compare(
     references: Annotated[Path, typer.Argument(help="The reference captions.")],
     baseline: Annotated[list[str], typer.Option(metavar="FILE...", help=f"The baseline's {FILES}")],
-    candidate: Annotated[list[str], typer.Option(metavar="FILE...", help=f"The other's {FILES}")],
+    candidate: Annotated[
+        list[str], typer.Option(metavar="FILE...", help=f"The candidate's {FILES}")
+    ],
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
-    metric: Annotated[str, typer.Option(help="Such as spider or bleu_4.")] = "cider_d",
+    metric: Annotated[str, typer.Option(help="The metric, such as spider or bleu_4.")] = "cider_d",
     paired: Annotated[
-        bool, typer.Option("--paired", help="The nth files of both sides share a trained model.")
+        bool,
+        typer.Option("--paired", help="The nth files of both sides come from one trained model."),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     skip_missing: SkipMissingOption = False,
     columns: ColumnsOption = None,
 ) -> None:
-    """Say whether two systems differ, from their predictions for several seeds."""
+    """Test whether two systems differ, from their predictions for several seeds."""
     if more:
         baseline, candidate = _sides(references)
     sides = [_files("--baseline", baseline), _files("--candidate", candidate)]

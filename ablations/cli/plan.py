@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 @takes_study
 def plan(study: "Study") -> None:
-    """Show what is done, shared and left, with estimates of time and disk."""
+    """Estimate the time and disk space that a study still needs."""
     from ablations.api.forecast import show
 
     show(study)

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 @takes_study
 def report(study: "Study") -> None:
-    """Score and report what is finished. This never trains."""
+    """Score what is finished and write the report. This never trains.
+
+    Without options under "Which cells", it uses those of the study's last run.
+    """
     from ablations.report import show
 
     show(study.report())

@@ -12,14 +12,14 @@ def scenes(
     out: Annotated[Path, typer.Argument(help="A new or empty folder for the corpus.")],
     bank: Annotated[
         Path | None,
-        typer.Option(help="Recordings in a folder per class. Without it, synthetic sounds."),
+        typer.Option(help="Recordings, in one folder per class. The default is synthetic sound."),
     ] = None,
     clips: Annotated[
-        int, typer.Option(min=3, max=100_000, help="Scenes in all three splits together.")
+        int, typer.Option(min=3, max=100_000, help="The number of clips, over all three splits.")
     ] = 1680,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same corpus.")] = 0,
 ) -> None:
-    """Write a captioned corpus composed from labelled sounds."""
+    """Make a corpus with captions by mixing labelled sounds."""
     from aac.data.bank import read_bank
     from aac.data.demo import synthesise
     from aac.data.folders import build

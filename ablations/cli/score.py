@@ -20,10 +20,11 @@ def score(
     metrics: Annotated[
         str | None,
         typer.Option(
-            help=f"Comma-separated. By default {', '.join(METRICS)}. Also: {', '.join(EXTRAS)}."
+            help=f"Separate them with commas. The default is {', '.join(METRICS)}. "
+            f"You can also choose {', '.join(EXTRAS)}."
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print {metric: value}.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     per_clip: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each clip's scores to this CSV.")
     ] = None,

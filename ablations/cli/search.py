@@ -14,16 +14,17 @@ if TYPE_CHECKING:
 def search(
     study: "Study",
     trials: Annotated[
-        int | None, typer.Option(min=1, help="Trials in all, those of earlier runs included.")
+        int | None, typer.Option(min=1, help="The total number of trials, with earlier ones.")
     ] = None,
     minutes: Annotated[
-        float | None, typer.Option(min=0.01, help="Start new trials for this much longer.")
+        float | None,
+        typer.Option(min=0.01, help="Stop starting new trials after this many minutes."),
     ] = None,
     per_arm: Annotated[
         bool, typer.Option("--per-arm", help="Tune each arm, with the same number of trials.")
     ] = False,
 ) -> None:
-    """Search a study's ranges with Optuna, and write a study that tests the winner."""
+    """Search for good hyperparameters, and write a study that tests the best ones."""
     import shlex
 
     winner = study.search(trials, minutes, per_arm)

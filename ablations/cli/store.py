@@ -7,10 +7,12 @@ from typer import Option
 
 
 def store(
-    out: Annotated[Path, Option(help="The folder that the studies ran in.")] = Path("runs"),
+    out: Annotated[Path, Option(help="The folder that the studies ran with as --out.")] = Path(
+        "runs"
+    ),
     free: Annotated[bool, Option("--free", help="Delete the caches. No result is lost.")] = False,
 ) -> None:
-    """Show the store's size, and free its caches."""
+    """Show how much disk space the studies use, or delete their caches."""
     from aac.errors import InputError
     from ablations.execution.space import free_caches, usage
     from ablations.execution.store import Store

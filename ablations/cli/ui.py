@@ -10,10 +10,14 @@ from aac.errors import InputError
 
 
 def ui(
-    out: Annotated[Path, typer.Option(help="The folder that studies wrote to.")] = Path("runs"),
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
+    out: Annotated[
+        Path, typer.Option(help="The folder that the studies ran with as --out.")
+    ] = Path("runs"),
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port. Only this machine can connect.")
+    ] = 5000,
 ) -> None:
-    """Print a link to each study's runs, and serve the MLflow UI until you press Ctrl-C."""
+    """Browse runs, curves and captions in MLflow, until you press Ctrl-C."""
     from tracking import TrackingError
     from tracking.ui import dashboard
 

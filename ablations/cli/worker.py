@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @takes_study
 def worker(study: "Study") -> None:
-    """Join a study from another machine, with the options that it was run with."""
+    """Help to train a study that runs on another machine. Give the same options."""
     from ablations.api.run import join
 
     if join(study):

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from aac.progress import console
 from ablations.execution import stopping
+from ablations.execution.breakpoints import no_breakpoints
 from ablations.execution.devices import this_machine
 from ablations.execution.job import Job
 from ablations.execution.pool import local_pool
@@ -34,7 +35,7 @@ def supervise(
 ) -> None:
     """Run workers for `tasks` cells or trials, calling each of `looks` now and then."""
     due = dict.fromkeys(looks, 0.0)
-    with _pool(job, tasks, unfinished) as busy:
+    with no_breakpoints(), _pool(job, tasks, unfinished) as busy:
         while busy():
             stopping.check()
             time.sleep(PAUSE)

@@ -1,9 +1,11 @@
 """Workers as Slurm jobs, through submitit."""
 
 import shlex
+import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from shutil import which
 
 import submitit
@@ -12,9 +14,12 @@ from aac.errors import InputError
 from ablations.execution.devices import this_machine
 from ablations.execution.job import Job
 from ablations.execution.pool import local_pool
+from ablations.execution.saved import slurm_folder
 
 MAX_TIMEOUTS = 100
 """How often a job may run out of time and be queued again. Pre-emptions are not counted."""
+CANCELLED = "cancelled"
+"""A file that tells the launcher at once. Slurm's accounting may be slow, or turned off."""
 
 
 class SlurmWorker(submitit.helpers.Checkpointable):
@@ -40,7 +45,9 @@ def slurm_pool(job: Job, unfinished: Callable[[], bool]) -> Iterator[Callable[[]
     options = job.study.options
     if not which("sbatch"):
         raise InputError("--slurm needs Slurm's sbatch on the PATH. Run this on a login node.")
-    executor = submitit.SlurmExecutor(options.out / "slurm", max_num_timeout=MAX_TIMEOUTS)
+    folder, title = options.out / slurm_folder(job.study), job.study.title(job.corpus.name)
+    (folder / CANCELLED).unlink(missing_ok=True)
+    executor = submitit.SlurmExecutor(folder, max_num_timeout=MAX_TIMEOUTS)
     executor.update_parameters(
         job_name="ablations",
         time=4 * 60,
@@ -51,4 +58,39 @@ def slurm_pool(job: Job, unfinished: Callable[[], bool]) -> Iterator[Callable[[]
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
     print(f"Submitted Slurm jobs {', '.join(str(job.job_id) for job in jobs)}.", flush=True)
-    yield lambda: unfinished() and not all(job.done() for job in jobs)
+    if not job.search:
+        stop = shlex.join(["ablations", "cancel", title, "--out", str(options.out)])
+        print(f"They outlive this command. To stop them: {stop}", flush=True)
+
+    def busy() -> bool:
+        if (folder / CANCELLED).exists():
+            raise InputError("The Slurm jobs were cancelled. Run the study again to resume it.")
+        return unfinished() and not all(job.done() for job in jobs)
+
+    yield busy
+
+
+def queued(folders: Iterable[Path]) -> list[str]:
+    """The ids of the waiting and running jobs that were submitted from these folders."""
+    if not (ours := {folder.resolve() for folder in folders if folder.exists()}):
+        return []
+    lines = _call("squeue", "--noheader", "--format=%F %o").splitlines()
+    jobs = (line.partition(" ")[::2] for line in lines)
+    return sorted({number for number, script in jobs if Path(script).parent in ours})
+
+
+def cancel(folders: list[Path]) -> list[str]:
+    if jobs := queued(folders):
+        _call("scancel", *jobs)
+        for folder in filter(Path.exists, folders):
+            (folder / CANCELLED).touch()
+    return jobs
+
+
+def _call(*command: str) -> str:
+    if not which(command[0]):
+        raise InputError(f"This needs Slurm's {command[0]} on the PATH. Run it on a login node.")
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise InputError(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout

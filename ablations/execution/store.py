@@ -54,13 +54,20 @@ class Store:
     def done(self, stage: Stage) -> bool:
         return self.path(stage).exists()
 
+    def is_freed(self, stage: Stage) -> bool:
+        """Whether its weights were deleted on purpose. It is then a draft that keeps its record."""
+        return (self.draft(stage) / RECORD).exists()
+
     def log(self, stage: Stage) -> Path:
         """All that the stage printed, and its traceback if it failed."""
-        return (self.path(stage) if self.done(stage) else self.draft(stage)) / LOG
+        return self._folder(stage) / LOG
 
     def record(self, stage: Stage) -> Record:
         """A finished stage's inputs, history, seconds and provenance."""
-        return read_json(self.path(stage) / RECORD)
+        return read_json(self._folder(stage) / RECORD)
+
+    def _folder(self, stage: Stage) -> Path:
+        return self.path(stage) if self.done(stage) else self.draft(stage)
 
     def status(self, stage: Stage) -> Record:
         return _read(self.draft(stage) / STATUS, {})
@@ -71,7 +78,7 @@ class Store:
 
     def history(self, stage: Stage) -> list[Record]:
         """A row for each epoch so far."""
-        begun = self.status(stage)
+        begun = _read(self.draft(stage) / RECORD, None) or self.status(stage)
         return (self.record(stage) if self.done(stage) else begun).get("history", [])
 
     def update_status(self, stage: Stage, **changes: Any) -> None:
@@ -153,16 +160,25 @@ class Store:
         finally:
             lock.release()
 
+    def is_held(self, name: str) -> bool:
+        if not (self.root / "locks" / name).exists():
+            return False
+        with self.if_free(name) as free:
+            return not free
+
     def missing(self, goals: Iterable[Stage]) -> list[Stage]:
-        """What must still be built to have these stages and their models, parents first."""
+        """What must still be built to have these stages and their models, parents first.
+
+        A model that was freed is missing only if another missing stage starts from it.
+        """
         found: dict[Stage, bool] = {}
 
         def visit(stage: Stage) -> None:
             if stage not in found:
                 done = self.done(stage)
-                for parent in stage.parents.values():
-                    if parent.phase or not done:
-                        visit(parent)
+                models = (s for s in stage.lineage() if s is not stage and not self.is_freed(s))
+                for parent in models if done else stage.parents.values():
+                    visit(parent)
                 found[stage] = done
 
         for goal in goals:

@@ -14,6 +14,7 @@ from aac.progress import console
 from ablations.analysis.outcomes import Outcomes
 from ablations.analysis.results import Outcome
 from ablations.execution.plan import Plan
+from ablations.execution.saved import run_key
 from ablations.report.wording import REHEARSAL
 from tracking import Launch, Run, Tracker, TrackingError
 
@@ -57,7 +58,7 @@ class MlflowSync:
     def __init__(self, plan: Plan, outcomes: Outcomes) -> None:
         self._plan, self._outcomes = plan, outcomes
         self._connection = Connection(plan.study.options.out, plan.title)
-        self._cells = {digest([c.arm, c.across, c.seed, s.name]): (c, s) for c, s in plan.cells}
+        self._cells = {run_key(c, s): (c, s) for c, s in plan.cells}
         splits = plan.corpus.splits.values()
         self._data = digest([[clip.digest, clip.captions] for split in splits for clip in split])
         self._runs: dict[str, Run] = {}

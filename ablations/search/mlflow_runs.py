@@ -27,14 +27,17 @@ def launch_of(
         label = {TrialState.PRUNED: " (pruned)", TrialState.FAIL: " (failed)"}.get(trial.state, "")
         label = " (winner)" if findings and findings.winner == trial.number else label
         params = {"search": trials.name, "trial": trial.number, **trial.params}
+        tags = {"trial_state": trial.state.name.lower(), **trial.user_attrs}
         with suppress(InputError):  # A trial fails if its values do not fit together.
             params = exact(resolve(trials.study, trial.params), trials.precision).flat() | params
+            # `ablations delete` keeps the stages that a run names.
+            tags["stages"] = " ".join(stage.name for stage in trials.last(trial.params).lineage())
         return Run(
             key=digest([trials.name, trial.number]),
             name=f"{arm} trial {trial.number}{label}".strip(),
             state=state,
             params=params,
-            tags={"trial_state": trial.state.name.lower(), **trial.user_attrs},
+            tags=tags,
             curves=[{OBJECTIVE: value} for _, value in sorted(trial.intermediate_values.items())],
             scores={"score": trial.value or 0.0} if state == "done" else {},
             started=trial.datetime_start.timestamp() if trial.datetime_start else None,

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from ablations.execution.slurm import sbatch_options
-from tests.commands import results, start, wait_for, write_study
+from tests.commands import ablations, results, start, wait_for, write_study
 
 CONFIGURATION = """
 ClusterName=test
@@ -111,3 +111,21 @@ def test_a_study_runs_on_slurm_and_a_pre_empted_job_resumes(cluster, tones, tmp_
     said = launcher.communicate(timeout=300)
     assert launcher.returncode == 0, said
     assert [row["state"] for row in results(out)] == ["done", "done"]
+
+
+@pytest.mark.slow
+def test_cancel_ends_the_jobs_of_one_study_and_its_launcher(cluster, tones, tmp_path):
+    enter, env = cluster
+    node, out = {"env": env, "prefix": enter}, tmp_path / "my runs"
+    other = slurm(enter, env, "sbatch", "--parsable", "--hold", "--job-name=ablations", "--wrap=:")
+    options = ["--out", out, "--workers", 2, "--slurm", "hold"]
+    study = write_study(tmp_path / "s.toml", seeds=1)
+    launcher = start("run", study, "--data", tones, "--preset", "small", *options, **node)
+    assert "Submitted" in launcher.stdout.readline()
+
+    refused = ablations("delete", "s", "--out", out, "--yes", status=1, **node)
+    assert "ablations cancel" in refused.stderr
+    assert "Cancelled Slurm jobs" in ablations("cancel", "s", "--out", out, **node).stdout
+    assert "were cancelled" in launcher.communicate(timeout=300)[1]
+    assert slurm(enter, env, "squeue", "--noheader", "--format=%i") == other
+    assert "no Slurm jobs" in ablations("cancel", "s", "--out", out, **node).stdout
