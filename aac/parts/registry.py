@@ -56,6 +56,7 @@ ENCODERS = {
     "whisper": "aac.models.encoders.parts:Whisper",
     "gru": "aac.models.encoders.parts:Gru",
     "timm/": "aac.models.encoders.parts:Timm",
+    "hf/": "aac.models.encoders.hf_part:Transformers",
     "none": "aac.models.encoders.parts:NoEncoder",
 }
 ADAPTERS = {"mlp": "aac.models.parts:Mlp", "linear": "aac.models.parts:Projection"}

@@ -15,7 +15,7 @@ from aac.settings import TABLES, Settings, built_in_slots
 from ablations.stages.captions import CAPTIONS, Captions
 from ablations.stages.planner import Planner
 from ablations.stages.stage import Context
-from tests.encoders.stand_ins import write_features
+from tests.encoders.stand_ins import write_features, write_model
 from tests.gpu.pretend import CUDA, pretend_gpu
 from tests.tiny import TINY
 
@@ -32,6 +32,7 @@ NEEDS = {
     ("encoder.name", "timm/"): {"encoder.name": "timm/test_resnet"},
     ("features.kind", "waveform"): {"encoder.name": "on_waves:Waves"},
     ("features.kind", "stored"): {"encoder.name": "none", "features.path": "npy"},
+    ("encoder.name", "hf/"): {"encoder.name": "hf/whisper", "encoder.weights": "own"},
     ("encoder.name", "none"): {"features.path": "npy"},
 }
 """What else a part needs to run. A prefix needs a model's name."""
@@ -68,6 +69,8 @@ def run(corpus, tmp_path, monkeypatch):
     write_features(corpus, tmp_path / "npy")
 
     def build(changes):
+        if changes.get("encoder.name") == "hf/whisper":
+            write_model("whisper", tmp_path / "whisper")
         last = Captions.plan(Planner(corpus), Settings(BRIEF | changes), seed=0)
         with pretend_gpu() as gpu:
             for stage in last.ancestry():
