@@ -22,7 +22,10 @@ DYNAMIC_RANGE = (30, 80)  # dB, at least and at most
 SILENCE = -40  # dB: anything quieter stays dark
 
 
-def embed(clip: Clip) -> dict[str, Any]:
+def embed(clip: Clip) -> Any:
+    """None for a clip that has only stored features."""
+    if not clip.seconds:
+        return None
     samples = audio.read(clip.path, RATE)[: EXCERPT_SECONDS * RATE]
     return {
         "audio": data_uri("audio/mpeg", _mp3(samples)),
