@@ -91,10 +91,14 @@ class Model(nn.Module):
             )
 
         def change(_: nn.Module, __: Any, output: Tensor) -> Tensor:
-            words = output.view(*given.shape, -1) * given[..., None]
+            clips, captions, length = given.shape
+            read = output.view(clips, captions, -1, output.shape[-1])
+            words = (
+                read[:, :, -length:] * given[..., None]
+            )  # A decoder may read other tokens first.
             for each in changes:
                 words = each(words)
-            return words.view_as(output)
+            return torch.cat([read[:, :, :-length], words], 2).view_as(output)
 
         return embedding.register_forward_hook(change)
 

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 from aac.errors import InputError
 from aac.files import read_json, write_json
+from aac.models.ensemble import Ensemble
 from aac.models.network import Model, build_encoder
 from aac.models.vocabulary import Vocabulary
 from aac.parts.plugins import is_plugin
@@ -48,7 +49,8 @@ def _names_code(value: Any) -> bool:
 
 
 def describe_model(folder: Path, settings: dict[str, Any], model: Model, seconds: float) -> None:
-    words = model.vocabulary.words
+    words, pinned = model.vocabulary.words, model.settings.decoder.pinned()
+    settings = settings | {f"decoder.{name}": value for name, value in pinned.items()}
     description = Description(format=FORMAT, settings=settings, seconds=seconds, words=words)
     write_json(folder / DESCRIPTION, description.model_dump())
 
@@ -69,7 +71,11 @@ def read_description(folder: Path) -> Description:
 def load_model(folder: Path, settings: Settings) -> Model:
     """The saved network without its loss terms, built by these settings, in eval mode."""
     vocabulary = Vocabulary(read_description(folder).words)
-    model = Model(settings, build_encoder(settings, weights=False), vocabulary)
+    members = [
+        Model(settings, build_encoder(settings, weights=False), vocabulary)
+        for _ in range(settings.beam.ensemble)
+    ]
+    model = Ensemble(members) if len(members) > 1 else members[0]
     try:
         stored = load_file(folder / WEIGHTS)
         model.load_state_dict({k: v for k, v in stored.items() if not k.startswith("loss_terms.")})

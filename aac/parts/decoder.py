@@ -31,9 +31,11 @@ class Decoder(Part):
     """Whether the module's `embedding` starts from Word2Vec vectors of the training captions."""
 
     kind: str = "transformer"
-    """The paper's `transformer`, the `gru` of its baseline, or your own as `module:name`."""
+    """The paper's `transformer`, the `gru` of its baseline, a [language model](recipes.md) as
+    `hf/<hub id or folder>`, or your own as `module:name`."""
     dim: Size = 192
-    """Width of the embeddings and layers."""
+    """Width of the adapter's output, and of the embeddings and layers unless they are
+    pre-trained."""
 
     def build(self, words: int) -> "nn.Module":
         """A module with `forward(tokens, frames, padding)`, for a vocabulary of `words` tokens.
@@ -47,15 +49,26 @@ class Decoder(Part):
         """An `aac.models.vocabulary.Vocabulary` to use in place of the training captions' words."""
         return None
 
+    def tokens(self) -> str:
+        """A name for its tokeniser. Losses can be compared only where this is the same."""
+        return "words"
+
+    def pinned(self) -> dict[str, Any]:
+        """Settings for a saved model, with which it finds the weights that it does not hold."""
+        return {}
+
 
 class Decoding(Part):
     scope = "decoding"
 
     kind: str = "beam"
-    """The decoding method: `beam`, or your own as `module:name`."""
+    """The decoding method: `beam`, `mbr` (sampling with minimum-Bayes-risk reranking), or your own
+    as `module:name`."""
     max_words: Annotated[int, Field(ge=1, le=100)] = 30
-    """Decoding steps."""
+    """The most tokens in a caption. A language model has more than one token for some words."""
+    ensemble: Annotated[int, Field(ge=1, le=32)] = 1
+    """How many seeds' models caption together, by averaging their probabilities."""
 
     def generate(self, model: Any, memory: list["Tensor"]) -> list[str]:
         """A caption for each clip. `model.log_probs(tokens, memory)` scores the next token."""
-        return self._call_factory(model, memory, **self.model_dump(exclude={"kind"}))
+        return self._call_factory(model, memory, **self.model_dump(exclude={"kind", "ensemble"}))

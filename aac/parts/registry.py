@@ -63,8 +63,9 @@ ADAPTERS = {"mlp": "aac.models.parts:Mlp", "linear": "aac.models.parts:Projectio
 DECODERS = {
     "transformer": "aac.models.parts:Transformer",
     "gru": "aac.models.parts:Recurrent",
+    "hf/": "aac.models.parts:LanguageModel",
 }
-DECODINGS = {"beam": "aac.models.parts:Beam"}
+DECODINGS = {"beam": "aac.models.parts:Beam", "mbr": "aac.models.parts:MinimumRisk"}
 OPTIMIZERS = {
     "adam": "aac.training.optimizers:Adam",
     "adamw": "aac.training.optimizers:AdamW",

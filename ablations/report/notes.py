@@ -51,6 +51,7 @@ def notes(summary: Summary) -> list[str]:
         *([f"Still improving: {names(improving)}."] if some else []),
         *(f"{names(rows)}: {trouble}" for trouble, rows in troubles.items() if trouble),
         *_weights(summary),
+        *filter(None, [losses(summary), _ensembles(summary)]),
         f"The floor gives the best single caption, “{results.floor_caption}”, to all clips.",
         f"Metrics: {versions}.",
     ]
@@ -81,6 +82,25 @@ def method(summary: Summary, effects: list[Effect]) -> list[str]:
     if any(row and row.gaps for e in effects if len(e.parts) > 1 for p in e.parts for row in p):
         remarks.append("An effect of several rows uses the seeds that finished in all of them.")
     return list(filter(None, remarks))
+
+
+def losses(summary: Summary) -> str:
+    """A warning if the arms' losses are per token of different tokenisers."""
+    tokens = grouped((row, row.cells[0].settings.decoder.tokens()) for row in summary.rows)
+    if len(tokens) < 2:
+        return ""
+    groups = "; ".join(map(names, tokens.values()))
+    return f"Losses cannot be compared between these groups, whose tokenisers differ: {groups}."
+
+
+def _ensembles(summary: Summary) -> str:
+    rows = [row for row in summary.rows if row.cells[0].settings.beam.ensemble > 1]
+    if not rows:
+        return ""
+    return (
+        f"Ensembles: {names(rows)}. One run of an ensemble takes the models of several seeds. Its "
+        "parameters, training time and learning curves are those of one model."
+    )
 
 
 def _pairing(effects: list[Effect]) -> str:

@@ -44,6 +44,7 @@ def page(
         figures={CAPTIONS[p.stem]: data_uri("image/png", p.read_bytes()) for p in pictures},
         downloads=downloads(files),
         explorer=explorer.data(summary) | {"media": media} if summary.scored else None,
+        losses=notes.losses(summary),
         excerpt=explorer.EXCERPT_SECONDS,
     )
 

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ablations.analysis.rows import Row
 from ablations.analysis.summary import Summary
+from ablations.report.notes import losses
 from ablations.report.style import GREY, LINE, footnote, looks, styled_figure, wrap
 
 CURVES = {"validation_loss": "Validation loss", "validation_cider_d": "Validation CIDEr-D"}
@@ -23,6 +24,7 @@ def curves(summary: Summary) -> Figure:
     legend = [
         "Means over seeds, and their range." * (summary.seeds > 1),
         "A new training stage starts at a dotted line." * any(map(_stage_starts, summary.rows)),
+        losses(summary),
     ]
     groups = {wrap(name, 46): rows for name, rows in summary.groups.items()}
     height = 0.4 + sum(1.1 + LINE * name.count("\n") for name in groups)

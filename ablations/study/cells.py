@@ -60,8 +60,10 @@ def grid(study: Definition) -> list[Cell]:
             raise InputError(f"Arm {arm!r} sets {both.pop()}, which [across] varies. Choose one.")
         place = dict(zip(across, values, strict=True))
         settings = resolve(study, place | changes)
-        cells += [Cell(arm, place, seed, settings) for seed in study.seeds]
-    _check(study, cells[:: len(study.seeds)])
+        # Each cell of an ensemble takes several seeds' models, and no two cells share one.
+        seeds = study.seeds[: max(1, len(study.seeds) // settings.beam.ensemble)]
+        cells += [Cell(arm, place, seed, settings) for seed in seeds]
+    _check(study, [cell for cell in cells if cell.seed == study.seeds[0]])
     return cells
 
 

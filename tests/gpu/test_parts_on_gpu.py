@@ -17,6 +17,7 @@ from ablations.stages.planner import Planner
 from ablations.stages.stage import Context
 from tests.encoders.stand_ins import write_features, write_model
 from tests.gpu.pretend import CUDA, pretend_gpu
+from tests.language_models import write_language_model
 from tests.tiny import TINY
 
 BRIEF = TINY | {"pretrain.epochs": 1, "train.epochs": 1, "finetune.blocks": 1, "words.epochs": 0}
@@ -29,6 +30,7 @@ CHOICES += [
     for name in TABLES[table].built_in
 ]
 NEEDS = {
+    ("decoder.kind", "hf/"): {"decoder.kind": "hf/gpt2-folder"},
     ("encoder.name", "timm/"): {"encoder.name": "timm/test_resnet"},
     ("features.kind", "waveform"): {"encoder.name": "on_waves:Waves"},
     ("features.kind", "stored"): {"encoder.name": "none", "features.path": "npy"},
@@ -36,6 +38,8 @@ NEEDS = {
     ("encoder.name", "none"): {"features.path": "npy"},
 }
 """What else a part needs to run. A prefix needs a model's name."""
+TODAY = {"augment.mixup_words": True, "finetune.encoder_lr": 1e-4, "train.accumulate": 2}
+TODAY |= {"train.sampling": "one-caption", "beam.ensemble": 2, "encoder.weights": "none"}
 WAVES = """
 from torch import nn
 
@@ -96,8 +100,18 @@ def test_the_default_parts_run_in_float32_when_the_caches_do_not_fit_on_the_gpu(
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("setting", "name"), CHOICES)
-def test_each_built_in_part_runs(run, setting, name):
+def test_each_built_in_part_runs(run, setting, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if (setting, name) == ("decoder.kind", "hf/"):
+        write_language_model(tmp_path / "gpt2-folder", "gpt2")
     run({setting: name} | NEEDS.get((setting, name), {}))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("family", "tune"), [("bart", "lora"), ("t5", "all"), ("llama", "frozen")])
+def test_each_kind_of_language_model_runs(run, tmp_path, family, tune):
+    kind = write_language_model(tmp_path / family, family)
+    run({"decoder.kind": kind, "decoder.tune": tune, "decoder.positions": True} | TODAY)
 
 
 def test_a_missing_device_in_the_model_is_caught(run, monkeypatch):

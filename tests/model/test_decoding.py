@@ -1,10 +1,14 @@
+from collections import Counter
+
 import pytest
 import torch
 import torch.nn.functional as F
 
 from aac.encoders import Encoder
+from aac.models.ensemble import Ensemble
+from aac.models.minimum_risk import consensus, sample
 from aac.models.network import Model
-from aac.models.parts import Beam
+from aac.models.parts import Beam, MinimumRisk
 from aac.models.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from aac.text import FUNCTION_WORDS
 from benchmarks import stock
@@ -92,3 +96,55 @@ def test_only_positions_let_the_decoder_hear_order(positions):
         losses(model, model.build_memory([x]), caption) for x in (frames[0], frames[0].flip(0))
     )
     assert torch.allclose(forth, back, atol=1e-5) != positions
+
+
+@pytest.mark.parametrize("method", [Beam, MinimumRisk])
+@torch.no_grad()
+def test_no_caption_is_shorter_than_the_minimum(method):
+    model, frames = make()
+    model.decoder.output.bias[END] += 50
+    memory = model.build_memory(frames)
+    for least in (1, 4):
+        captions = method(min_words=least).generate(model, memory)
+        assert {len(caption.split()) for caption in captions} == {least}
+
+
+@torch.no_grad()
+def test_samples_follow_the_tempered_probabilities_within_the_nucleus():
+    model, frames = make()
+    words = [VOCABULARY.ids[word] for word in ("dog", "rain", "roof")]
+    model.decoder.output.weight.zero_()
+    model.decoder.output.bias.fill_(-99)
+    model.decoder.output.bias[words] = torch.tensor([0.6, 0.3, 0.1]).log() / 2
+    draws = torch.arange(0.5, 90)[None, :, None] / 90
+    drawn = sample(model, model.build_memory(frames[:1]), draws, 0.5, 0.8, 1)
+    assert Counter(drawn) == {"dog": 60, "rain": 30}
+
+
+def test_reranking_keeps_the_caption_that_agrees_most_with_the_others():
+    dogs = ["a dog barks loudly", "a dog barks", "a big dog barks", "then a dog barks twice"]
+    assert consensus(["rain", "rain", *dogs]) == "a dog barks"
+    assert consensus(["rain"] * 4 + dogs) == "rain"
+
+
+@torch.no_grad()
+def test_sampled_captions_depend_on_neither_the_batch_nor_the_global_seed():
+    model, frames = make()
+    method = MinimumRisk(samples=8, temperature=1.0, max_words=6)
+    together = method.generate(model, model.build_memory(frames))
+    torch.manual_seed(1)
+    assert [method.generate(model, model.build_memory([clip]))[0] for clip in frames] == together
+    assert len(set(together)) > 1
+
+
+@pytest.mark.parametrize("kind", ["transformer", "gru"])
+@torch.no_grad()
+def test_an_ensemble_averages_its_members_probabilities(kind):
+    (first, frames), (second, _) = (make(seed, decoder__kind=kind) for seed in (0, 1))
+    both, tokens = Ensemble([first, second]), torch.tensor([[[START, 5, 6]]] * len(frames))
+    memory = both.build_memory(both.encoder(frames))
+    each = [m.log_probs(tokens, m.build_memory(frames)).exp() for m in (first, second)]
+    torch.testing.assert_close(both.log_probs(tokens, memory).exp(), sum(each) / 2)
+    beam = Beam(max_words=5)
+    alone = [naive_beam(both, clip, beam) for clip in both.encoder(frames)]
+    assert beam.generate(both, memory) == alone

@@ -9,11 +9,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aac import Captioner
 from aac.errors import InputError
 from aac.parts.sections import Phase
 from aac.training import loop
 from aac.training.augmentations import Mixup
 from aac.training.sampling import one_of_each
+from ablations import Study
 from tests.model.test_decoding import VOCABULARY, make
 from tests.stages import Bench
 from tests.tiny import tiny
@@ -135,3 +137,23 @@ def test_a_change_of_words_reaches_the_inputs_and_not_the_targets(kind):
     logits, targets = model.predict(memory, captions, [lambda words: words.roll(1, 0)])
     torch.testing.assert_close(logits, model.predict(memory, captions[::-1])[0])
     assert torch.equal(targets, model.predict(memory, captions)[1])
+
+
+def test_an_ensemble_reuses_the_trained_seeds_and_is_saved_whole(bench):
+    seeds = [bench.run(tiny(**QUICK, **STILL), seed) for seed in (0, 1)]
+    settings = tiny(**QUICK, **STILL, beam__ensemble=2)
+    assert [stage.kind for stage in bench.store.missing([bench.plan(settings)])] == ["captions"]
+    last = bench.run(settings)
+    captions, losses = zip(*bench.captions(last), strict=True)
+    members = np.array([[loss for _, loss in bench.captions(each)] for each in seeds])
+    assert (losses < members.mean(0)).all()  # Jensen's inequality
+    captioner = Captioner.load(bench.store.path(last) / "model")
+    assert tuple(captioner.caption(c.path) for c in bench.corpus.splits["evaluation"]) == captions
+
+
+def test_ensembles_divide_a_studys_seeds_among_them(bench, tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_text('question = "?"\nseeds = 7\n[arms]\none = {}\nthree = { beam.ensemble = 3 }')
+    cells = [cell for cell in Study.load(path).cells if cell.arm == "three"]
+    parents = [bench.plan(tiny(beam__ensemble=3), cell.seed).parents.values() for cell in cells]
+    assert [[p.seed for p in each if p.phase] for each in parents] == [[0, 1, 2], [3, 4, 5]]

@@ -176,3 +176,10 @@ def tone(path, seconds, rate=16_000):
         file.setparams((1, 2, rate, 0, "NONE", ""))
         file.writeframes(samples.astype("<i2").tobytes())
     return path
+
+
+def described(values):
+    """Settings that list these values, without the parts that would read them."""
+    settings = Settings()
+    settings.flat = values.copy
+    return settings

@@ -1,14 +1,13 @@
 """A report never replaces the report of something else."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from ablations.report.folders import claim
 from ablations.report.frames import scores
 from ablations.report.spreadsheet import write_csv
-from tests.report.invented import changed, invent, restudied, without
+from tests.report.invented import changed, described, invent, restudied, without
 
 
 def with_another_baseline(results):
@@ -46,7 +45,7 @@ def test_a_study_that_grows_is_reworded_or_moves_keeps_its_folder(tmp_path):
 def test_a_new_metric_keeps_the_folder_but_a_change_of_its_settings_does_not(tmp_path):
     def with_mine(size):
         scores = results.cells[0].scores
-        settings = SimpleNamespace(flat={"metrics.mine.size": size}.copy)
+        settings = described({"metrics.mine.size": size})
         return changed(results, bool, settings=settings, scores=scores | {"mine": scores["spice"]})
 
     results = invent(tmp_path)

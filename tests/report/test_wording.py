@@ -3,15 +3,15 @@
 import re
 import shlex
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
+from aac.settings import Settings
 from ablations import Study
 from ablations.analysis.summary import summarize
 from ablations.report import advice, arms
 from ablations.report.notes import notes
-from tests.report.invented import changed, invent, restudied
+from tests.report.invented import changed, described, invent, restudied
 
 ENCODERS = {"encoder.name": ["cnn10", "resnet54"]}
 CONTROLLED = [
@@ -90,12 +90,18 @@ def test_it_says_where_compared_runs_were_made_or_scored_differently(tmp_path):
     results = changed(results, lambda cell: cell.seed == 2, provenance=other)
     assert "differ in their torch version: 2.14.1 and 2.15.0" in said(results)
     cells = [
-        replace(
-            c, settings=SimpleNamespace(flat={"metrics.mine.n": len(c.arm) + c.arm.count("1")}.copy)
-        )
+        replace(c, settings=described({"metrics.mine.n": len(c.arm) + c.arm.count("1")}))
         for c in results.cells
     ]
     assert "scored differently: metrics.mine.n is 6 and 7" in said(replace(results, cells=cells))
+
+
+def test_it_says_whose_losses_cannot_be_compared_and_which_arms_are_ensembles(tmp_path):
+    results = invent(tmp_path, {"a": 0, "b": 0, "c": 0})
+    assert not re.search("Losses|Ensembles", said(results))
+    other = Settings({"decoder.kind": "hf/some/model", "beam.ensemble": 2})
+    results = changed(results, lambda cell: cell.arm == "b", settings=other)
+    assert "whose tokenisers differ: a and c; b. Ensembles: b." in said(results)
 
 
 def test_it_says_which_arms_override_a_setting_from_the_command_line(tmp_path):

@@ -19,6 +19,13 @@ State = list[Tensor]
 """What it keeps of the words so far. The first axis of each tensor is clip x caption."""
 
 
+def padded(clips: list[Tensor]) -> Memory:
+    """The (clips, time, dim) frames, and a (clips, time) mask that is true for padding."""
+    lengths = [len(clip) for clip in clips]
+    padding = torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]
+    return [pad_sequence(clips, batch_first=True), send(padding, clips[0].device)]
+
+
 class Decoder(nn.Module, ABC):
     output: nn.Module
     """Turns what `forward` gives into the next token's logits."""
@@ -55,9 +62,7 @@ class Stateless(Decoder):
         self.module, self.output = module, nn.Identity()
 
     def build_memory(self, frames: Tensor, lengths: list[int]) -> Memory:
-        padding = torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]
-        padded = pad_sequence(list(frames.split(lengths)), batch_first=True)
-        return [padded, send(padding, frames.device)]
+        return padded(list(frames.split(lengths)))
 
     def forward(self, tokens: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
         clips, captions, length = tokens.shape
