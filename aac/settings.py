@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from aac import parts
-from aac.errors import InputError, explain
+from aac.errors import InputError, explain, unknown
 from aac.parts import registry
 from aac.parts.base import Section
+from aac.parts.data import OWN, Data, PhaseCorpus, Source, Start
 from aac.parts.plugins import is_plugin
 from aac.parts.registry import Kind
 from aac.parts.sections import Finetune, Loop, Phase, Precision, Pretrain, Train, Words
@@ -24,6 +25,7 @@ TABLES: dict[str, Kind | type[Section]] = {
     "augmentations": registry.AUGMENTATION,
     "metrics": registry.METRIC,
     "phases": Finetune,
+    "corpora": Source,
 }
 """Sections with any number of entries under names of the user's choice, as in `losses.mine`."""
 OFF = "none"
@@ -71,11 +73,12 @@ class Settings:
         self.encoder: parts.Encoder = self._add("encoder", registry.ENCODER, "cnn10")
         wanted = self.encoder.input.kind
         self.features: parts.FrontEnd = self._add("features", registry.FRONT_END, wanted)
-        tags = self.encoder.weights == "keywords"
-        self.pretrain: Pretrain = self._add("pretrain", Pretrain, active=tags)
+        fresh = not self.given.get("train.start_from")
+        self._tags = fresh and self.encoder.weights == "keywords"
+        self.pretrain: Pretrain = self._add("pretrain", Pretrain, active=self._tags)
         self.adapter: parts.Adapter = self._add("adapter", registry.ADAPTER, "mlp")
         self.decoder: parts.Decoder = self._add("decoder", registry.DECODER, "transformer")
-        self.words: Words = self._add("words", Words, active=self.decoder.word2vec)
+        self.words: Words = self._add("words", Words, active=fresh and self.decoder.word2vec)
         self.augmentations: list[parts.Augmentation | parts.EmbeddingAugmentation] = [
             self._add("augment", registry.AUGMENTATION.find("spec-augment")),
             self._add("augment", registry.AUGMENTATION.find("mixup")),
@@ -88,6 +91,14 @@ class Settings:
         self.schedule: parts.Schedule = self._add("train", registry.SCHEDULE, "exponential")
         self.finetune: Finetune = self._add("finetune", Finetune)
         self._later: dict[str, Finetune] = self._table("phases")
+        self.start: Start = self._add("train", Start)
+        self.data: Data = self._add("data", Data)
+        self.corpora: dict[str, Source] = self._table("corpora")
+        running = [phase.name for phase in self.phases()]
+        self.phase_corpora: dict[str, str] = {
+            name: self._add(name, PhaseCorpus, active=name in running).corpus
+            for name in ("pretrain", "train", *self._later_phases())
+        }
         self.beam: parts.Decoding = self._add("beam", registry.DECODING, "beam")
         self.metrics: dict[str, parts.Metric] = self._table("metrics")
         self.precision: str = self._add("", Precision).precision
@@ -98,6 +109,14 @@ class Settings:
 
     def changed(self, changes: Changes) -> "Settings":
         return Settings(self._changes | changes, self._preset)
+
+    def with_preset(self, preset: Changes) -> "Settings":
+        return Settings(self._changes, self._preset | preset)
+
+    def from_preset(self) -> Changes:
+        """The settings that have an effect and the preset's value, because nobody gave another."""
+        names = self._preset.keys() - self._changes.keys()
+        return {name: value for name, value in self.flat().items() if name in names}
 
     @property
     def input(self) -> parts.Input:
@@ -113,16 +132,27 @@ class Settings:
 
     def phases(self) -> Iterator[Phase]:
         """The phases of training, each of which starts from the weights of the one before."""
-        if self.encoder.weights == "keywords":
+        if self._tags:
             yield Phase("pretrain", self.pretrain.epochs, self.pretrain.lr, "all")
         scratch = self.encoder.weights == "none"
         yield Phase("train", self.train.epochs, self.train.lr, "all" if scratch else 0)
-        later = {"finetune": self.finetune} | {f"phases.{n}": p for n, p in self._later.items()}
+        later = self._later_phases()
         yield from (Phase(n, p.epochs, p.lr, p.blocks) for n, p in later.items() if p.epochs)
+
+    def used_corpora(self, training: bool = False) -> list[Source]:
+        """The further corpora that are needed at all, or those that are trained on."""
+        named = {self.phase_corpora[phase.name] for phase in self.phases()}
+        return [
+            source
+            for name, source in self.corpora.items()
+            if name in named or source.weight or (source.evaluate and not training)
+        ]
 
     def check(self) -> None:
         """Raise InputError unless the weights exist and the parts fit together."""
         self.encoder.check(self.input)
+        self.start.check(self.flat())
+        self._check_corpora()
         if blocks := self.encoder.blocks():
             for phase in self.phases():
                 phase.check(self.encoder.name, blocks)
@@ -145,6 +175,23 @@ class Settings:
     @cached_property
     def _text(self) -> str:
         return json.dumps(self.flat(), sort_keys=True)
+
+    def _check_corpora(self) -> None:
+        if OWN in self.corpora:
+            raise InputError(f"corpora.{OWN}: that name stands for --data. Choose another.")
+        own_tokens = type(self.decoder).tokenizer is not parts.Decoder.tokenizer
+        for name, source in self.corpora.items():
+            if source.weight and source.start_token and own_tokens:
+                raise InputError(
+                    f"{self.decoder.kind} has its own tokeniser, with no room for a start token "
+                    f"of {name}. Set corpora.{name}.start_token = false."
+                )
+        for each in self.phases():
+            if (name := self.phase_corpora[each.name]) not in ("", OWN, *self.corpora):
+                raise unknown(f"{each.name}.corpus", name, [OWN, *self.corpora])
+
+    def _later_phases(self) -> dict[str, Finetune]:
+        return {"finetune": self.finetune} | {f"phases.{n}": p for n, p in self._later.items()}
 
     def _table(self, table: str) -> dict[str, Any]:
         """The entries of one of TABLES, in the order of their names."""

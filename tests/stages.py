@@ -33,7 +33,8 @@ class Bench:
 
     def context(self, stage):
         store, device = self.store, torch.device(self.worker.device)
-        return Context(store.root, store.draft(stage), self.corpus, device, self.corpus.text)
+        corpus = stage.clips.of(self.corpus)
+        return Context(store.root, store.draft(stage), corpus, device, corpus.text)
 
     def weights(self, stage):
         return load_file(self.store.path(stage) / "weights.safetensors")

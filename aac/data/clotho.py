@@ -15,7 +15,7 @@ from aac.data.folders import build
 from aac.data.layouts import Entry
 from aac.data.names import stem
 from aac.errors import InputError
-from aac.files import cache_folder, digest
+from aac.files import cache_folder, digest, replacing
 from aac.progress import console
 
 RECORD = "https://zenodo.org/record/4783391"
@@ -27,6 +27,12 @@ FILES = {
     "clotho_audio_validation.7z": "7dba730be08bada48bd15dc4e668df59",
     "clotho_audio_evaluation.7z": "4569624ccadf96223f19cb59fe4f849f",
 }
+METADATA = {
+    "clotho_metadata_development.csv": "170d20935ecfdf161ce1bb154118cda5",
+    "clotho_metadata_validation.csv": "2e010427c56b1ce6008b0f03f41048ce",
+    "clotho_metadata_evaluation.csv": "13946f054d4e1bf48079813aac61bf77",
+}
+"""These give each clip's Freesound id."""
 FINGERPRINTS = {
     "development": "6ba45e04788e7d8fbf62",
     "validation": "23205a89acd8f678ac2e",
@@ -54,6 +60,14 @@ def clotho_folder() -> Path:
     folder = cache_folder() / FOLDER
     build(folder, _fill)
     return folder
+
+
+def add_metadata() -> None:
+    """Only studies that need the ids fetch them, so that all others still run offline."""
+    folder = clotho_folder()
+    for name in (name for name in METADATA if not (folder / name).exists()):
+        with replacing(folder / name) as scratch:
+            shutil.copyfile(_fetch(name, METADATA), scratch)
 
 
 def is_downloaded() -> bool:
@@ -115,17 +129,17 @@ def _fill(folder: Path) -> None:
     from aac.data.unpack import unpack
 
     console.print(TERMS)
-    paths = [_fetch(name) for name in FILES]
+    paths = [_fetch(name, FILES) for name in FILES]
     unpack([path for path in paths if path.suffix == ".7z"], folder, "Unpacking Clotho")
     for path in paths:
         if path.suffix == ".csv":
             shutil.copyfile(path, folder / path.name)
 
 
-def _fetch(name: str) -> Path:
+def _fetch(name: str, files: dict[str, str]) -> Path:
     try:
-        return fetch(f"{RECORD}/files/{name}", name, FILES[name])
+        return fetch(f"{RECORD}/files/{name}", name, files[name])
     except InputError as error:
-        others = [other for other in FILES if other != name and not download_path(other).exists()]
+        others = [other for other in files if other != name and not download_path(other).exists()]
         also = f" Do the same for {', '.join(others)}." if others else ""
         raise InputError(f"{error}{also}") from error

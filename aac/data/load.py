@@ -89,7 +89,7 @@ def inspect(
     folder = source if source.is_dir() else source.parent
     corpus = Corpus(
         name=str(data) if data in NAMED else readable(folder.name),
-        splits={split: _clips(usable, split) for split in SPLITS},
+        splits={split: _clips(usable, split, columns) for split in SPLITS},
         synthetic=(folder / MARKER).exists(),
         skipped=tuple(sorted(entry.name for entry, _ in absent)),
         split_source=told,
@@ -149,7 +149,9 @@ def _without_audio(entry: Entry) -> tuple[Entry, Facts]:
     return replace(entry, paths=(path,)), Facts(unique, "", 0.0)
 
 
-def _clips(usable: Usable, split: str) -> tuple[Clip, ...]:
+def _clips(usable: Usable, split: str, columns: Columns) -> tuple[Clip, ...]:
+    own = [(entry, facts) for entry, facts in usable if entry.split == split]
+    led, _ = splits.grouped([entry for entry, _ in own], [facts.sound for _, facts in own], columns)
     clips = (
         Clip(
             entry.name,
@@ -159,9 +161,9 @@ def _clips(usable: Usable, split: str) -> tuple[Clip, ...]:
             facts.seconds,
             groups.source(entry.ids),
             facts.sound,
+            group,
         )
-        for entry, facts in usable
-        if entry.split == split
+        for (entry, facts), group in zip(own, led, strict=True)
     )
     return tuple(sorted(clips, key=lambda clip: clip.name))
 

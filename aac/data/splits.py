@@ -127,7 +127,7 @@ def completed(
         return entries, told
 
     free = [index for index, entry in enumerate(entries) if entry.split == open_to]
-    led, found = _grouped([entries[i] for i in free], [sounds[i] for i in free], columns)
+    led, found = grouped([entries[i] for i in free], [sounds[i] for i in free], columns)
     hashes = {leader: int(digest(stem(leader)), 16) for leader in led}
     placed = {leader: shares[number % len(shares)] for leader, number in hashes.items()}
     for split in dict.fromkeys(shares):  # With few recordings, chance may leave a split empty.
@@ -142,7 +142,7 @@ def completed(
     return entries, f"{told} {found}"
 
 
-def _grouped(entries: list[Entry], sounds: list[str], columns: Columns) -> tuple[list[str], str]:
+def grouped(entries: list[Entry], sounds: list[str], columns: Columns) -> tuple[list[str], str]:
     """The name that stands for each clip's recording, and sentences on what was found."""
     names, asked = [entry.name for entry in entries], columns.get("group")
     keys: list[set[groups.Id]] = [{("equal sound", s)} if s else set() for s in sounds]

@@ -11,6 +11,8 @@ from aac.text import FUNCTION_WORDS, join, tokenize
 
 SPECIALS = ("<pad>", "<start>", "<end>", "<unknown>")
 PAD, START, END, UNKNOWN = range(len(SPECIALS))
+OTHER_START = "<start "
+"""How the start token of a further corpus begins. No word has a space in it."""
 
 
 class Vocabulary:
@@ -23,20 +25,34 @@ class Vocabulary:
     def __init__(self, words: Iterable[str]) -> None:
         self.words = list(words)
         self.ids = {word: index for index, word in enumerate(self.words)}
+        self._starts = [i for word, i in self.ids.items() if word.startswith(OTHER_START)]
+        self.banned = (*self.banned, *self._starts)
 
     @classmethod
     def of(cls, captions: Iterable[str]) -> Self:
         words = {word for caption in captions for word in tokenize(caption)}
         return cls([*SPECIALS, *sorted(words - set(SPECIALS))])
 
+    def extended(self, captions: Iterable[str], corpora: Iterable[str]) -> "Vocabulary":
+        """With the new words and these corpora's start tokens at the end, so that no id changes."""
+        starts = sorted({f"{OTHER_START}{name}>" for name in corpora if name})
+        return Vocabulary(dict.fromkeys([*self.words, *Vocabulary.of(captions).words, *starts]))
+
+    def start_of(self, corpus: str) -> int:
+        return self.ids[f"{OTHER_START}{corpus}>"] if corpus else self.start
+
     def __len__(self) -> int:
         return len(self.words)
 
     def encode(self, caption: str) -> list[int]:
-        return [START, *(self.ids.get(word, UNKNOWN) for word in tokenize(caption)), END]
+        return [self.start, *(self.ids.get(word, UNKNOWN) for word in tokenize(caption)), END]
+
+    def encode_from(self, corpus: str, caption: str) -> list[int]:
+        """As `encode`, with that corpus' start token."""
+        return [self.start_of(corpus), *self.encode(caption)[1:]]
 
     def decode(self, ids: Iterable[int]) -> str:
-        return join(self.words[index] for index in ids if index >= len(SPECIALS))
+        return join(self.words[i] for i in ids if i >= len(SPECIALS) and i not in self._starts)
 
     @cached_property
     def repeatable(self) -> list[bool]:

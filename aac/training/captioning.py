@@ -19,7 +19,7 @@ from aac.models.network import Captions, Model
 from aac.parts.training import EmbeddingAugmentation, Sizes, Step
 from aac.runtime.device import autocast
 from aac.training.encoder_loader import EncoderLoader
-from aac.training.sampling import one_of_each, shuffled_batches
+from aac.training.sampling import one_of_each, shuffled_batches, weighted
 from aac.training.task import Task
 
 DECODING_CLIPS = 64
@@ -36,7 +36,7 @@ class Captioning(Task):
     def __post_init__(self) -> None:
         model, shared = self.network, self.settings.train.sampling == "clips"
         self._samples: list[tuple[int, list[str], Captions]] = [
-            (index, texts, list(map(model.vocabulary.encode, texts)))
+            (index, texts, [model.vocabulary.encode_from(clip.start, text) for text in texts])
             for index, clip in enumerate(self.training_clips)
             for texts in ([[*clip.captions]] if shared else [[text] for text in clip.captions])
         ]
@@ -51,6 +51,8 @@ class Captioning(Task):
         frames, config = self.training.inputs.lengths(), self.settings.train
         clips = [clip for clip, *_ in self._samples]
         chosen = one_of_each(clips, rng) if config.sampling == "one-caption" else range(len(clips))
+        weights = [self.training_clips[clips[sample]].weight for sample in chosen]
+        chosen = [chosen[index] for index in weighted(weights, rng)]
         lengths = [frames[clips[sample]] for sample in chosen]
         batches = shuffled_batches(lengths, config.batch, config.buckets, rng)
         return [[chosen[index] for index in batch] for batch in batches]

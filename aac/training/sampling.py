@@ -21,6 +21,15 @@ def shuffled_batches(
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
+def weighted(weights: Sequence[float], rng: np.random.Generator) -> list[int]:
+    """Each index as often as its weight, rounded up or down at random. The total never varies."""
+    if all(weight == 1 for weight in weights):
+        return list(range(len(weights)))
+    order = rng.permutation(len(weights))
+    totals = np.ceil(np.asarray(weights)[order].cumsum().round(6)).astype(int)
+    return np.repeat(order, np.diff(totals, prepend=0)).tolist()
+
+
 def one_of_each(clips: Sequence[int], rng: np.random.Generator) -> list[int]:
     """One random sample of each clip, given each sample's clip."""
     return sorted(

@@ -82,7 +82,14 @@ class Outcomes(Scoring):
             unscored={n: causes[n] for n in self.metrics if n in causes and n not in names},
             versions={name: self.metrics[name].computed_by() for name in names},
             overrides=overrides(study, [cell for cell, _ in plan.cells]),
+            further={name: self._results_of(other) for name, other in plan.further.items()},
         )
+
+    def _results_of(self, plan: Plan) -> Results:
+        other = Outcomes(plan)
+        other.names, other.unable = self.names, other.unable | self.unable
+        with other.scorer:
+            return other.results()
 
     def _predictions(self, captions: list[str], folder: str = "none") -> Predictions:
         """Users' metrics score these with the settings that the baseline gives them."""

@@ -83,3 +83,5 @@ class Results:
     """What computed each metric."""
     overrides: dict[str, Any]
     """The `--set` values that are in effect in some cell."""
+    further: dict[str, "Results"] = field(default_factory=dict, kw_only=True)
+    """The same models' results on each further evaluation corpus."""

@@ -58,6 +58,11 @@ class Summary:
         found = pooled if complete else self.of_kind("simple") or self.of_kind("main")
         return sorted(found, key=lambda effect: not effect.decided)
 
+    @cached_property
+    def further(self) -> list["Summary"]:
+        """Of each further evaluation corpus."""
+        return list(map(summarize, self.results.further.values()))
+
     def of_kind(self, *kinds: str) -> list[Effect]:
         return [effect for effect in self.effects if effect.kind in kinds]
 

@@ -97,6 +97,8 @@ def show(study: Definition) -> None:
 
 
 def _cost(stage: Stage, plan: Plan, slot: Slot) -> Cost:
+    clips = stage.clips.of(plan.corpus)
+
     def measure() -> dict[str, float]:
         import torch
 
@@ -108,14 +110,12 @@ def _cost(stage: Stage, plan: Plan, slot: Slot) -> Cost:
         torch.set_num_threads(slot.threads)
         scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         with waiting(f"Timing this machine, once: {stage.label}"), scratch as folder:
-            return asdict(
-                stage.cost(Stopwatch(stage, plan.corpus, set_up(slot.device), Path(folder)))
-            )
+            return asdict(stage.cost(Stopwatch(stage, clips, set_up(slot.device), Path(folder))))
 
     shape = {k: v for k, v in stage.values.items() if k == "words.epochs" or not k.endswith(FREE)}
     shape |= {k: v for k, v in stage.identity.inputs.items() if k in ("input", "decoder.dim")}
     code = [value for name, value in stage.identity.inputs.items() if name.endswith(".py")]
-    corpus = [plan.corpus.name, *map(len, plan.corpus.splits.values())]
+    corpus = [plan.corpus.name, *map(len, clips.splits.values())]
     kind = "train" if stage.kind == "finetune" else stage.kind
     question = [kind, stage.split, stage.unfrozen, shape, code, corpus, asdict(slot)]
     try:

@@ -31,11 +31,16 @@ class Job:
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         data = json.loads(text)
-        stages, corpus = restore(data.pop("stages")), data["corpus"]
-        splits = {split: tuple(map(_clip, clips)) for split, clips in corpus["splits"].items()}
-        data["corpus"] = Corpus(**corpus | {"splits": splits})
+        stages = restore(data.pop("stages"))
+        data["corpus"] = _corpus(data["corpus"])
         data["study"] = Definition.model_validate(data["study"])
         return cls(**data | {"goals": [stages[key] for key in data["goals"]]})
+
+
+def _corpus(data: dict[str, Any]) -> Corpus:
+    splits = {split: tuple(map(_clip, clips)) for split, clips in data["splits"].items()}
+    others = {key: _corpus(other) for key, other in data["others"].items()}
+    return replace(Corpus(**data), splits=splits, others=others, rows=tuple(data["rows"]))
 
 
 def _clip(data: dict[str, Any]) -> Clip:

@@ -31,7 +31,7 @@ def _problems(stages: list[Stage], corpus: Corpus, store: Store) -> Iterator[str
     for stage in stages:
         try:
             if isinstance(stage, Features):
-                needed += stage.size(corpus.splits[stage.split])
+                needed += stage.size(stage.clips.of(corpus).splits[stage.split])
             elif stage.phase:
                 own = [(k, v) for k, v in stage.values.items() if k.startswith(("enc", "feat"))]
                 if (shape := digest(own)) not in encoders:

@@ -98,10 +98,8 @@ class Worker:
             if new_epoch:
                 on_epoch(history)
 
-        device = set_up(self.device)
-        context = Context(
-            store.root, draft, self.corpus, device, self.corpus.text, watch, self._room(stage)
-        )
+        device, corpus = set_up(self.device), stage.clips.of(self.corpus)
+        context = Context(store.root, draft, corpus, device, corpus.text, watch, self._room(stage))
         record = stage.build(context)
         self._verify(stage, opened)
         seconds = sum(row["seconds"] for row in record.get("history", []))
@@ -138,7 +136,7 @@ class Worker:
         if not (isinstance(stage, Activations) and self.store.done(stage)):
             return
         with self.store.if_free(stage.name) as free:
-            whole = not free or stage.is_whole(self.store.path(stage), self.corpus)
+            whole = not free or stage.is_whole(self.store.path(stage), stage.clips.of(self.corpus))
             ready = all(map(self.store.done, stage.parents.values()))
             if not whole and ready and self._room(stage)() > REFILL_SHARE * self.cache_bytes:
                 self.store.discard(self.store.path(stage))

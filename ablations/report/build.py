@@ -1,5 +1,6 @@
 """Writes a study's report folder."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,6 +37,9 @@ def build(results: Results, folder: Path, fingerprint: str) -> None:
             "table.tex": markup.latex(summary, shown),
         }
         sheets = _sheets(summary)
+        for number, other in enumerate(summary.further, 2):
+            ending = f"-{number}-{re.sub(r'[^0-9A-Za-z]+', '-', other.results.corpus.name)[:40]}"
+            sheets |= {n.replace(".", f"{ending}."): sheet for n, sheet in _sheets(other).items()}
         for name, text in texts.items():
             _write_text(folder / name, text)
         for name, sheet in sheets.items():

@@ -18,7 +18,7 @@ from aac.metrics import METRICS, metric
 from ablations.analysis.effects import Effect
 from ablations.analysis.rows import Row
 from ablations.analysis.summary import Summary
-from ablations.report import training
+from ablations.report import data_size, training
 from ablations.report.headline import name_of, text
 from ablations.report.ladder import Ladder
 from ablations.report.style import GREY, PALETTE, footnote, looks, save, styled_figure, wrap
@@ -102,6 +102,7 @@ FIGURES: dict[str, Callable[[Summary], Figure]] = {
     "differences": differences,
     "translation-metrics": partial(metrics, family="translation"),
     "captioning-metrics": partial(metrics, family="captioning"),
+    "data-size": data_size.figure,
     "curves": training.curves,
     "compute": training.compute,
 }
@@ -120,6 +121,7 @@ def worth_drawing(summary: Summary) -> list[str]:
         "differences": any(e.comparison for e in summary.of_kind("simple") or summary.effects),
         "translation-metrics": bool(summary.scored and _of_family(summary, "translation")),
         "captioning-metrics": bool(summary.scored and _of_family(summary, "captioning")),
+        "data-size": bool(data_size.curves(summary)),
         "curves": any(cell.history for row in summary.rows for cell in row.done),
         "compute": bool(summary.scored),
     }

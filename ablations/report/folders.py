@@ -35,7 +35,8 @@ def claim(results: Results) -> Path:
 
 
 def _identity(results: Results) -> dict[str, Any]:
-    study, done = results.study, [cell for cell in results.cells if cell.state == "done"]
+    study, every = results.study, [results, *results.further.values()]
+    done = [cell for each in every for cell in each.cells if cell.state == "done"]
     file = study.file
     pairs = sorted((pair.baseline, pair.candidate) for pair in file.comparisons)
     place = "" if study.bundled else str(study.folder)

@@ -26,6 +26,8 @@ def fingerprint(results: Results) -> str:
         "study": [study.preset_name, study.preset, study.file, command(study)],
         "cells": [],
         "corpus": replace(corpus, splits={}),
+        "further": [fingerprint(other) for other in results.further.values()],
+        "others": [(len(c.splits["development"]), c.left_out) for c in corpus.others.values()],
     }
     hashed = hashlib.sha256(repr((code(), rest, clips)).encode())
     for cell in results.cells:

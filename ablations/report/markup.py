@@ -44,7 +44,7 @@ def markdown(summary: Summary, tables: list[Table]) -> str:
     footnotes = notes(summary)
     for table in tables:
         parts += [f"*{_markdown(table.title)}*", "\n".join(_markdown_rows(table))]
-        parts.append(_bullets([*table.remarks, *footnotes]))
+        parts.append(_bullets([*table.remarks, *(table.footnotes or footnotes)]))
     described = [f"{arm}: {text}" for arm, text in arms.descriptions(summary).items()]
     parts += ["## The arms", _bullets([*described, *arms.common(summary)])]
     return "\n\n".join(parts) + "\n"
@@ -98,7 +98,7 @@ def _latex_float(summary: Summary, table: Table, footnotes: list[str]) -> Iterat
     yield r"\bottomrule"
     yield r"\end{tabular*}"
     yield r"\par\smallskip\scriptsize\raggedright"
-    yield from map(_latex, [*table.remarks, *footnotes])
+    yield from map(_latex, [*table.remarks, *(table.footnotes or footnotes)])
     yield r"\end{table*}"
 
 

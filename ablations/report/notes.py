@@ -9,7 +9,7 @@ from ablations.analysis.effects import Effect
 from ablations.analysis.results import Outcome
 from ablations.analysis.rows import Row, plain
 from ablations.analysis.summary import Summary
-from ablations.report import wording
+from ablations.report import data, wording
 from ablations.report.headline import full_name
 from ablations.report.wording import count, grouped, listed, names
 
@@ -52,6 +52,7 @@ def notes(summary: Summary) -> list[str]:
         *(f"{names(rows)}: {trouble}" for trouble, rows in troubles.items() if trouble),
         *_weights(summary),
         *filter(None, [losses(summary), _ensembles(summary)]),
+        *data.notes(summary),
         f"The floor gives the best single caption, “{results.floor_caption}”, to all clips.",
         f"Metrics: {versions}.",
     ]

@@ -18,6 +18,7 @@ CAPTIONS = {
     "differences": "Differences",
     "translation-metrics": "Machine translation metrics",
     "captioning-metrics": "Captioning metrics",
+    "data-size": "Score against the number of training clips",
     "curves": "Learning curves",
     "compute": "Score against training time",
     "front-ends": "One clip as each encoder is given it",

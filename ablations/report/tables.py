@@ -1,6 +1,6 @@
 """The report's tables as plain text, before the terminal, Markdown, LaTeX or HTML formats them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from math import isnan
 
@@ -51,6 +51,8 @@ class Table:
     lines: list[Line]
     remarks: list[str] = field(default_factory=list)
     """Notes on this table alone."""
+    footnotes: list[str] = field(default_factory=list)
+    """For a table of a further corpus, these take the place of the report's footnotes."""
 
     @property
     def widths(self) -> list[int]:
@@ -64,11 +66,20 @@ class Table:
 
 
 def tables(summary: Summary) -> list[Table]:
-    chosen = [name for name in summary.study.show if name in SIZES or name in summary.metrics]
-    found = [_scores(summary, chosen or summary.metrics), _effects(summary), _verdicts(summary)]
+    found = _of_corpus(summary)
     if paper := published(summary):
         found += [_beside(summary, paper), _claims(summary, paper)]
+    for place, other in enumerate(summary.further, 2):
+        corpus, footnotes = other.results.corpus, notes.notes(other)
+        for table in _of_corpus(other):
+            name, title = f"{table.name}-{place}", f"On {corpus.name}: {table.title}"
+            found.append(replace(table, name=name, title=title, footnotes=footnotes))
     return [table for table in found if table.lines]
+
+
+def _of_corpus(summary: Summary) -> list[Table]:
+    chosen = [name for name in summary.study.show if name in SIZES or name in summary.metrics]
+    return [_scores(summary, chosen or summary.metrics), _effects(summary), _verdicts(summary)]
 
 
 def sizes(summary: Summary) -> list[Table]:

@@ -22,7 +22,7 @@ NARROWEST_LABEL = 14  # letters
 
 def show(summary: Summary) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    caveats = notes.warnings(summary)
+    caveats, footnotes = notes.warnings(summary), notes.notes(summary)
     console.print(f"\n{summary.study.question}", style="bold")
     console.print(answer(summary))
     for caveat in caveats:
@@ -30,10 +30,10 @@ def show(summary: Summary) -> None:
     for table in tables(summary):
         console.print(f"\n{table.title}", style="italic")
         _print(console, table)
-        for remark in table.remarks:
+        for remark in table.remarks + [note for note in table.footnotes if note not in footnotes]:
             console.print(remark)
     console.print()
-    for note in notes.notes(summary):
+    for note in footnotes:
         if note not in caveats:
             console.print(note, style="dim")
     if steps := next_steps(summary):

@@ -21,7 +21,7 @@ from ablations.execution.devices import this_machine
 from ablations.execution.format1 import OldNames
 from ablations.execution.job import Job
 from ablations.execution.locating import planner_for
-from ablations.execution.plan import begun_in, check_lengths, exact
+from ablations.execution.plan import begun_in, check_lengths, corpus_of, epochs_meant_for, exact
 from ablations.execution.repair import repair
 from ablations.execution.store import Store
 from ablations.execution.worker import ProcessSpoiltError, Worker
@@ -31,6 +31,7 @@ from ablations.stages.stage import FITTING_SPLITS, Stage
 from ablations.study.cells import resolve
 from ablations.study.changes import refuse_unknown
 from ablations.study.definition import Definition
+from ablations.study.epochs import lengthened
 from ablations.study.file import Range
 
 OBJECTIVE = "validation_cider_d"
@@ -49,33 +50,42 @@ class Trials:
     """Without its evaluation split."""
     store: Store
     precision: str
+    meant_for: int | None
+    """How many training clips the preset's epochs are meant for."""
     current: list[Stage] = field(default_factory=list)
     """The last stage of the trial that this process works on."""
 
     @classmethod
     def of(cls, study: Definition) -> Self:
-        if not set(study.file.search.ranges) - set(study.options.set):
+        if not (ranges := _ranges(study)):
             raise InputError(f"{study.name} has no ranges to search. Add a [search] table.")
-        corpus, store = study.corpus(), Store(study.options.out)
+        every = [resolve(study, changes) for changes in extreme_changes(ranges)]
+        refuse_unknown(ranges, every)
+        for settings in every:
+            settings.check()
+        corpus, store = corpus_of(study, every), Store(study.options.out)
         corpus = replace(corpus, splits={split: corpus.splits[split] for split in FITTING_SPLITS})
-        begun = begun_in(store, lambda each: [cls(study, corpus, store, each).last({})])
-        trials = cls(study, corpus, store, begun or this_machine().precision(study.options))
-        refuse_unknown(trials.ranges, trials._extreme_settings())
+
+        def defaults(precision: str, meant_for: int | None) -> list[Stage]:
+            return [cls(study, corpus, store, precision, meant_for).last({})]
+
+        clips = epochs_meant_for(study, store, defaults)
+        begun = begun_in(store, lambda each: defaults(each, clips))
+        trials = cls(study, corpus, store, begun or this_machine().precision(study.options), clips)
         repair(store, trials.extremes())
         return trials
 
     def job(self, opened: dict[str, str], budget: int, deadline: float | None) -> Job:
         """`deadline` is when it stops starting trials, in seconds since the epoch."""
         search = {"name": self.name, "budget": budget, "deadline": deadline}
+        search["meant_for"] = self.meant_for
         goals = self.extremes()
         files = {path: value for goal in goals for path, value in goal.identity.files.items()}
         return Job(self.study, self.corpus, self.precision, goals, files | opened, search)
 
     @property
     def ranges(self) -> dict[str, Range]:
-        """`--set` fixes a setting, and so takes it out of the search."""
-        ranges = self.study.file.search.ranges
-        return {name: span for name, span in ranges.items() if name not in self.study.options.set}
+        return _ranges(self.study)
 
     @property
     def title(self) -> str:
@@ -128,7 +138,8 @@ class Trials:
                         raise
 
     def _settings(self, changes: Changes) -> Settings:
-        return exact(resolve(self.study, changes), self.precision)
+        settings = exact(resolve(self.study, changes), self.precision)
+        return lengthened(settings, self.corpus, self.meant_for)
 
     def _extreme_settings(self) -> list[Settings]:
         return list(map(self._settings, extreme_changes(self.ranges)))
@@ -211,7 +222,7 @@ class Trials:
 
 def work_on(job: Job, worker: Worker) -> None:
     """Run trials of the launcher's search until its budget is spent."""
-    trials = Trials(job.study, job.corpus, worker.store, job.precision)
+    trials = Trials(job.study, job.corpus, worker.store, job.precision, job.search["meant_for"])
     trials.name = job.search["name"]
 
     def remaining() -> list[Stage]:
@@ -224,6 +235,12 @@ def work_on(job: Job, worker: Worker) -> None:
 def extreme_changes(ranges: dict[str, Range]) -> list[Changes]:
     """No change, and then each end of each range."""
     return [{}, *({name: end} for name, span in ranges.items() for end in _ends(span))]
+
+
+def _ranges(study: Definition) -> dict[str, Range]:
+    """`--set` fixes a setting, and so takes it out of the search."""
+    ranges = study.file.search.ranges
+    return {name: span for name, span in ranges.items() if name not in study.options.set}
 
 
 def _ends(span: Range) -> list[Any]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import fields
 
+from aac.data.selection import Selection
 from aac.parts.identity import Identity
 from ablations.stages.activations import Activations
 from ablations.stages.captions import Captions
 from ablations.stages.features import Features
+from ablations.stages.imported import Imported
 from ablations.stages.pretrain import Pretrain
 from ablations.stages.scores import Scores
 from ablations.stages.stage import Record, Stage
@@ -15,7 +17,17 @@ from ablations.stages.words import Words
 
 KINDS: dict[str, type[Stage]] = {
     kind.kind: kind
-    for kind in (Features, Activations, Words, Pretrain, Train, Finetune, Captions, Scores)
+    for kind in (
+        Features,
+        Activations,
+        Words,
+        Imported,
+        Pretrain,
+        Train,
+        Finetune,
+        Captions,
+        Scores,
+    )
 }
 CACHES = [name for name, kind in KINDS.items() if kind.is_cache]
 
@@ -30,6 +42,7 @@ def dump(stages: Iterable[Stage]) -> list[Record]:
         {field.name: getattr(stage, field.name) for field in fields(stage)}
         | {"parents": {role: parent.key for role, parent in stage.parents.items()}}
         | {"identity": vars(stage.identity) | {"modules": sorted(stage.identity.modules)}}
+        | {"clips": stage.clips.model_dump()}
         for stage in with_ancestors(stages)
     ]
 
@@ -40,5 +53,6 @@ def restore(records: list[Record]) -> dict[str, Stage]:
     for record in records:
         parents = {role: stages[key] for role, key in record["parents"].items()}
         parts: Record = {"parents": parents, "identity": Identity(**record["identity"])}
+        parts["clips"] = Selection(**record["clips"])
         stages[record["key"]] = KINDS[record["key"].partition("-")[0]](**record | parts)
     return stages

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from aac.data.corpus import Corpus
+from aac.data.selection import Selection
 from aac.parts.identity import Identity
 from aac.parts.sections import Unfrozen
 from aac.settings import Changes, Settings
@@ -29,6 +30,7 @@ class Context:
     draft: Path
     """The folder to fill."""
     corpus: Corpus
+    """The stage's own clips: `stage.clips.of(corpus)`."""
     device: "torch.device"
     text: list[str]
     """The captions behind the vocabulary. A sample of a corpus keeps those of the whole."""
@@ -73,6 +75,7 @@ class Stage:
     identity: Identity
     parents: dict[str, "Stage"] = field(default_factory=dict)
     """By role: a split's features, `words`, `encoder`, `model` or `activations`."""
+    clips: Selection = field(default_factory=Selection)
     seed: int = 0
     split: str = ""
     phase: str = ""

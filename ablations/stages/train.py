@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from aac.data.selection import Selection
 from aac.parts.sections import Phase, Unfrozen
 from aac.settings import Settings
 from ablations.stages.activations import Activations
 from ablations.stages.features import Features
+from ablations.stages.imported import Imported
 from ablations.stages.phase import Trained
 from ablations.stages.planner import Planner
 from ablations.stages.pretrain import Pretrain
@@ -28,12 +30,12 @@ class Train(Trained):
         from safetensors.torch import load_file
 
         from aac.training.captioning import Captioning
-        from ablations.stages.networks import fitting_data, model_of
+        from ablations.stages.networks import fitting_data, load_leading, model_of
 
         model = model_of(self, context)
         task = Captioning(model, self.settings, *fitting_data(self, context, model.encoder))
         if "model" in self.parents and model.loss_terms:
-            model.load_state_dict(load_file(self.folder_of("model", context) / WEIGHTS))
+            load_leading(model, load_file(self.folder_of("model", context) / WEIGHTS))
         return task
 
     def save(self, task: "Captioning", context: Context) -> None:
@@ -51,15 +53,21 @@ class Finetune(Train):
 
 def plan_model(planner: Planner, settings: Settings, seed: int) -> Stage:
     """The stage of the last phase, with those of the earlier phases among its ancestors."""
-    audio: dict[str, Stage] = {s: Features.plan(planner, settings, s) for s in FITTING_SPLITS}
     trained: list[Stage] = []
+    if settings.start.start_from:
+        trained.append(Imported.plan(planner.on(Selection()), settings))
     for phase in settings.phases():
-        kind, parents = _start(planner, settings, seed, phase, trained)
+        clips = Selection.of_phase(settings, phase.name)
+        own, whole = planner.on(clips), planner.on(clips.whole)
+        audio: dict[str, Stage] = {s: Features.plan(whole, settings, s) for s in FITTING_SPLITS}
+        kind, parents = _start(own, settings, seed, phase, trained)
         if planner.caching and phase.unfrozen != "all":
             moved = [stage for stage in trained if _more(stage.unfrozen, phase.unfrozen)]
             source = audio | _weights_of(moved)
-            parents["activations"] = Activations.plan(planner, settings, source, phase.unfrozen)
-        trained.append(kind.of_phase(planner, settings, seed, phase, audio | parents))
+            # All shares read one cache, unless the frozen blocks were trained on the share.
+            cached = own if any(stage.clips.fraction < 1 for stage in moved) else whole
+            parents["activations"] = Activations.plan(cached, settings, source, phase.unfrozen)
+        trained.append(kind.of_phase(own, settings, seed, phase, audio | parents))
     return trained[-1]
 
 

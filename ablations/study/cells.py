@@ -1,6 +1,7 @@
 """A study's grid: every arm, at every value of `across`, with every seed."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -114,8 +115,16 @@ def _check(study: Definition, places: list[Cell]) -> None:
 
 
 def _beside(folder: Path, changes: Changes) -> Changes:
-    """Make a checkpoint's path absolute, if it lies in this folder."""
-    weights = changes.get("encoder.weights")
-    if isinstance(weights, str) and Path(weights).suffix and (folder / weights).is_file():
-        return changes | {"encoder.weights": str(folder / weights)}
-    return changes
+    """Make the path of a checkpoint, a model or a corpus absolute, if it lies in this folder."""
+    return changes | {
+        name: str(folder / value)
+        for name, value in changes.items()
+        if isinstance(value, str) and _is_path(name, value) and (folder / value).exists()
+    }
+
+
+def _is_path(name: str, value: str) -> bool:
+    if name == "encoder.weights":
+        return bool(Path(value).suffix)
+    ours = re.fullmatch(r"train\.start_from|features\.path|corpora\.[^.]+\.path", name)
+    return bool(ours) and value not in ("", "demo", "clotho")

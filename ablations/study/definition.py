@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -11,9 +11,6 @@ from aac.metrics import EXTRAS, METRICS
 from ablations.study.file import Frozen, Preset, StudyFile, read
 from ablations.study.options import Options
 from studies import FOLDER, PRESETS, STUDIES
-
-if TYPE_CHECKING:
-    from aac.data.corpus import Corpus
 
 SIZES = {"trainable": "Parameters", "vocabulary_size": "Vocabulary", "mean_length": "Length"}
 """The columns that a table can show beside the metrics, with their titles."""
@@ -95,11 +92,6 @@ class Definition(Frozen):
     def seeds(self) -> range:
         count = self.options.seeds or self.file.seeds or self.preset.seeds
         return range(self.file.first_seed, self.file.first_seed + count)
-
-    def corpus(self) -> "Corpus":
-        from aac.data.load import load
-
-        return load(self.options.data, self.options.skip_missing, self.options.columns)
 
     def title(self, corpus: str) -> str:
         """What its reports and its MLflow experiment are called."""

@@ -98,6 +98,8 @@ def _is_range(span: Any) -> bool:
 
 class Preset(Frozen):
     seeds: Seeds
+    clips: Annotated[int, Field(ge=1)] | None = None
+    """How many training clips its epochs are meant for. Without it, they never change."""
     metrics: tuple[str, ...] = tuple(METRICS)
     base: Table = {}
     untrained: Table = {}

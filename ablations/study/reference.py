@@ -21,7 +21,7 @@ with the weights `keywords` or `none`, because published weights keep their own 
 A setting that only some parts have names them first. It has no effect on other parts.
 [Your own parts](extending.md) add their own settings, and the tables `losses`, `augmentations` and
 `metrics`. For more stages after `finetune`, give `phases.NAME` the same three settings. They run
-in the order of their names."""
+in the order of their names. Further corpora go in the table [`corpora`](corpora.md)."""
 
 
 def page() -> Iterator[str]:

@@ -44,6 +44,8 @@ def another(name, value):
 
 
 UNCHANGEABLE = {"adapter.kind", "beam.kind", "train.encoder_lr"}
+# These name other data, and test_corpora.py checks their keys.
+UNCHANGEABLE |= {"pretrain.corpus", "train.corpus", "finetune.corpus", "train.start_from"}
 
 
 @pytest.mark.parametrize("name", sorted(tiny().flat().keys() - UNCHANGEABLE))
