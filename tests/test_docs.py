@@ -30,6 +30,24 @@ def test_links_lead_somewhere(path):
         assert (path.parent / target).exists(), target
 
 
+def test_the_readme_lists_every_page():
+    manual = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+    listed = set(re.findall(r"\(docs/(.+?\.md)\)", manual))
+    assert listed == {path.name for path in ROOT.glob("docs/*.md")}
+
+
+def test_the_readme_shows_the_cells_and_comparisons_of_the_demo_run(tmp_path):
+    (tmp_path / "shown.toml").write_text(example("../README.md", "toml"))
+    shown, bundled = (
+        (
+            [(cell.label, cell.settings) for cell in study.cells],
+            [(pair.baseline, pair.candidate) for pair in study.file.comparisons],
+        )
+        for study in map(Study.load, [tmp_path / "shown.toml", "finetune"])
+    )
+    assert shown == bundled
+
+
 def test_your_own_study(tones, tmp_path):
     (tmp_path / "width.toml").write_text(example("studies.md", "toml"))
     _, *run = shlex.split(example("studies.md", "sh").splitlines()[-1], comments=True)

@@ -93,7 +93,7 @@ class Captioner:
             raise InputError(f"A clip is a path, an array or a tensor, not {type(clip).__name__}.")
         if self.too_long(Path(clip)):
             raise self._too_long(clip)
-        return self._generate(audio.read(Path(clip), self._spec.rate))
+        return self._generate(self._front_end.read(Path(clip)).cpu().numpy())
 
     def _too_long(self, name: object) -> InputError:
         return InputError(
