@@ -136,8 +136,10 @@ class Settings:
             yield Phase("pretrain", self.pretrain.epochs, self.pretrain.lr, "all")
         scratch = self.encoder.weights == "none"
         yield Phase("train", self.train.epochs, self.train.lr, "all" if scratch else 0)
-        later = self._later_phases()
-        yield from (Phase(n, p.epochs, p.lr, p.blocks) for n, p in later.items() if p.epochs)
+        has_blocks = self.encoder.blocks() != 0
+        for name, later in self._later_phases().items():
+            if later.epochs:
+                yield Phase(name, later.epochs, later.lr, later.blocks if has_blocks else 0)
 
     def used_corpora(self, training: bool = False) -> list[Source]:
         """The further corpora that are needed at all, or those that are trained on."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class SpecAugment(Augmentation):
-    """Sets random stripes to the clip's mean. A waveform gets only the time masks."""
+    """Sets random stripes to the clip's mean. A waveform's frequency masks are filters."""
 
     acts_on = "input"
 
@@ -26,11 +26,14 @@ class SpecAugment(Augmentation):
     frequency_masks: Count = 2
     """Frequency masks per augmented sample."""
     frequency_width: Size = 15
-    """Each is narrower than this many bins."""
+    """Each is narrower than this many bins. A waveform counts as 64 mel bands."""
 
     def apply(self, clip: "Tensor", rate: float, rng: "Generator") -> "Tensor":
+        from aac.frontends.waveform import without_bands
+
         masked, mean = clip.clone(), clip.mean()
         if clip.ndim == 1:
+            masked = without_bands(masked, rate, self.frequency_masks, self.frequency_width, rng)
             stripes = [(0, round(self.time_width * rate / 100))] * self.time_masks
         else:
             stripes = [(0, self.time_width)] * self.time_masks

@@ -34,6 +34,8 @@ class Trained(Stage):
         own = {"epochs": phase.epochs, "lr": phase.lr, "blocks": phase.unfrozen}
         if encoder_lr := settings.flat().get(f"{phase.name}.encoder_lr", 0.0):
             own["encoder_lr"] = encoder_lr
+            if settings.encoder.blocks() == 0:
+                raise InputError(f"{phase.name}.encoder_lr has no effect: there is no encoder.")
             if not phase.unfrozen:
                 raise InputError(
                     f"{phase.name}.encoder_lr = {encoder_lr} has no effect, because the encoder is "

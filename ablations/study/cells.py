@@ -10,6 +10,7 @@ from pathlib import Path
 from aac.errors import InputError, unknown
 from aac.metrics import EXTRAS, METRICS
 from aac.metrics.registry import with_needs
+from aac.models.hub import PREFIX as HUB
 from aac.parts.encoder import RANDOM
 from aac.settings import Changes, Settings
 from ablations.study.changes import refuse_unknown
@@ -116,11 +117,15 @@ def _check(study: Definition, places: list[Cell]) -> None:
 
 def _beside(folder: Path, changes: Changes) -> Changes:
     """Make the path of a checkpoint, a model or a corpus absolute, if it lies in this folder."""
-    return changes | {
-        name: str(folder / value)
-        for name, value in changes.items()
-        if isinstance(value, str) and _is_path(name, value) and (folder / value).exists()
-    }
+    texts = {name: value for name, value in changes.items() if isinstance(value, str)}
+    return changes | {name: _absolute(folder, name, value) for name, value in texts.items()}
+
+
+def _absolute(folder: Path, name: str, value: str) -> str:
+    if name in ("encoder.name", "decoder.kind") and value.startswith(HUB) and value != HUB:
+        model = folder / value.removeprefix(HUB)
+        return f"{HUB}{model}" if model.is_dir() else value
+    return str(folder / value) if _is_path(name, value) and (folder / value).exists() else value
 
 
 def _is_path(name: str, value: str) -> bool:

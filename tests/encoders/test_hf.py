@@ -10,10 +10,10 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from aac.errors import InputError
-from aac.frontends.waveform import without_bands
 from aac.inference.captioner import Captioner
 from aac.models.network import build_encoder
 from aac.settings import Settings
+from aac.training.augmentations import SpecAugment
 from tests.encoders.stand_ins import write_model
 from tests.stages import Bench
 from tests.tiny import TINY
@@ -104,7 +104,8 @@ def test_a_model_that_cannot_be_used_is_refused_at_planning(folder, file, conten
 
 def test_a_frequency_mask_stops_one_band_of_a_waveform_and_keeps_the_rest():
     samples = noise(1)
-    masked = without_bands(samples, 16_000, 1, 30, np.random.default_rng(0))
+    masks = SpecAugment(time_masks=0, frequency_masks=1, frequency_width=30)
+    masked = masks.apply(samples, 16_000, np.random.default_rng(0))
     before, after = torch.fft.rfft(samples), torch.fft.rfft(masked)
     stopped = after.abs() < 1e-3
     assert 0.05 < stopped.float().mean() < 0.75 and stopped.diff().sum() <= 2

@@ -55,6 +55,15 @@ def test_a_model_learns_from_the_files_and_reads_them_unchanged(tones, features,
         assert clip.captions[0].split()[1] in caption.split()
 
 
+def test_without_an_encoder_no_stage_unfreezes_anything(tones, features, tmp_path):
+    bench = Bench(tones, tmp_path / "runs")
+    last = bench.plan(choose(features, finetune__blocks=2))
+    assert [stage.unfrozen for stage in last.lineage()] == [0, 0]
+    assert bench.plan(choose(features, finetune__blocks="all")).key == last.key
+    with pytest.raises(InputError, match="there is no encoder"):
+        bench.plan(choose(features, finetune__encoder_lr=1e-5))
+
+
 def test_the_key_follows_the_content_and_not_the_place_or_the_audio(tones, features, tables):
     before = keys(load(tones), features)
     moved = features.rename(features.with_name("moved"))

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,6 +65,18 @@ def test_a_file_saved_on_windows_and_a_checkpoint_beside_it(tmp_path):
     (tmp_path / "w.pth").touch()
     study = load(tmp_path, '\ufeffseeds = 2\r\n[base]\r\n"encoder.weights" = "w.pth"\r\n')
     assert [cell.settings.encoder.weights for cell in study.cells] == [str(tmp_path / "w.pth")] * 2
+
+
+def test_stored_features_and_a_models_folder_are_found_beside_the_study(tmp_path):
+    for name in ("npy", "model"):
+        (tmp_path / name).mkdir()
+    np.save(tmp_path / "npy" / "clip.npy", np.ones((2, 3)))
+    text = '[base]\nencoder.name = "none"\nfeatures.path = "npy"\n[arms]\n'
+    text += 'folder = { decoder.kind = "hf/model" }\nhub = { decoder.kind = "hf/some/model" }'
+    settings = {cell.arm: cell.settings for cell in load(tmp_path, text).cells}
+    assert settings["folder"].flat()["features.path"] == str(tmp_path / "npy")
+    assert settings["folder"].decoder.kind == f"hf/{tmp_path / 'model'}"
+    assert settings["hub"].decoder.kind == "hf/some/model"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """A study through a real Slurm."""
 
-
 import pytest
 
 from ablations.execution.slurm import sbatch_options

@@ -101,7 +101,7 @@ def test_it_says_whose_losses_cannot_be_compared_and_which_arms_are_ensembles(tm
     assert not re.search("Losses|Ensembles", said(results))
     other = Settings({"decoder.kind": "hf/some/model", "beam.ensemble": 2})
     results = changed(results, lambda cell: cell.arm == "b", settings=other)
-    assert "whose tokenisers differ: a and c; b. Ensembles: b." in said(results)
+    assert "whose tokenisers differ: a, c; b. Ensembles: b." in said(results)
 
 
 def test_it_says_which_arms_override_a_setting_from_the_command_line(tmp_path):
