@@ -6,7 +6,7 @@ from typing import Any
 
 from aac.progress import console
 from ablations.api.study import Study
-from ablations.execution.saved import SavedStudy, all_saved, find, matching
+from ablations.execution.saved import SavedStudy, find, matching
 from ablations.execution.store import Store
 from ablations.study.options import Options
 from studies import STUDIES
@@ -26,7 +26,7 @@ def load_or_reopen(name: str, given: dict[str, Any], for_report: bool) -> Study:
     if is_file and (not for_report or DEFINING & given.keys()):
         return Study.load(name, **given)
     store = Store(given.get("out", Options().out).expanduser())
-    found = matching(all_saved(store), name)
+    found = matching(store, name)
     if not found:
         return Study.load(name, **given)
     on_demo = [saved for saved in found if saved.title == f"{saved.file.stem}-demo-small"]
@@ -49,12 +49,7 @@ def _words(study: Study) -> str:
 def _reopen(saved: SavedStudy, out: Path, given: dict[str, Any]) -> Study:
     """This enters the folder of the last launch, as its paths and code may be relative to it."""
     before, now = saved.launch["study"]["options"], out.resolve()
-
-    def moved(path: str | Path) -> Path:
-        beside = now / os.path.relpath(path, saved.launch["out"])
-        return Path(path) if Path(path).exists() else beside.resolve()
-
-    if (cwd := moved(saved.launch["cwd"])).is_dir() and cwd != Path.cwd():
+    if (cwd := saved.locate(saved.launch["cwd"], now)).is_dir() and cwd != Path.cwd():
         data = Path(given.get("data", "")).expanduser()
         given = given | ({"data": data.resolve()} if "data" in given and data.exists() else {})
         os.chdir(cwd)
@@ -62,4 +57,5 @@ def _reopen(saved: SavedStudy, out: Path, given: dict[str, Any]) -> Study:
     options = {name: value for name, value in before.items() if name not in OF_THE_MACHINE}
     options |= given | {"out": out, "set": before["set"] | given.get("set", {})}
     options["metrics"] = [*before["metrics"], *given.get("metrics", [])]
-    return Study.load(saved.file.stem if saved.launch["bundled"] else moved(saved.file), **options)
+    file = saved.file.stem if saved.launch["bundled"] else saved.locate(saved.file, now)
+    return Study.load(file, **options)

@@ -66,10 +66,22 @@ class SavedStudy:
     def slurm_folders(self, out: Path) -> list[Path]:
         return [out / folder for folder in self.folders if folder.startswith("slurm/")]
 
-    def is_called(self, name: str) -> bool:
-        return (
-            name in (self.title, self.file.stem) or Path(name).expanduser().resolve() == self.file
-        )
+    def locate(self, path: str | Path, out: Path) -> Path:
+        """Where a path of the last launch is, now that its `--out` is at `out`.
+
+        If the study's file came along, the whole project was moved or copied, and the copy counts.
+        """
+
+        def beside(old: str | Path) -> Path:
+            return (out.resolve() / os.path.relpath(old, self.launch["out"])).resolve()
+
+        came_along = not self.launch["bundled"] and beside(self.file).exists()
+        first, second = (beside(path), Path(path)) if came_along else (Path(path), beside(path))
+        return first if first.exists() or not second.exists() else second
+
+    def is_called(self, name: str, out: Path) -> bool:
+        files = (self.file, self.locate(self.file, out))
+        return name in (self.title, self.file.stem) or Path(name).expanduser().resolve() in files
 
     def is_launched(self, store: Store) -> bool:
         """Whether a command is running it now."""
@@ -102,19 +114,21 @@ def unrecorded_reports(store: Store, studies: list[SavedStudy]) -> list[Path]:
     return [table.parent for table in tables if f"reports/{table.parent.name}" not in known]
 
 
-def matching(studies: list[SavedStudy], name: str) -> list[SavedStudy]:
+def matching(store: Store, name: str) -> list[SavedStudy]:
     """A study is known by its full name, by its file, or by the name of that file."""
-    return [s for s in studies if s.name == name] or [s for s in studies if s.is_called(name)]
+    studies, out = all_saved(store), store.root.parent
+    return [s for s in studies if s.name == name] or [s for s in studies if s.is_called(name, out)]
 
 
 def find(store: Store, name: str) -> SavedStudy:
-    if not (studies := all_saved(store)):
+    found = matching(store, name)
+    if not found and not all_saved(store):
         raise InputError(
             f"{store.root.parent} has no record of a study. Give the --out that it ran with. A "
             "study from version 0.1 gets its record when you run or report it."
         )
-    if not (found := matching(studies, name)):
-        raise unknown("study", name, [saved.name for saved in studies])
+    if not found:
+        raise unknown("study", name, [saved.name for saved in all_saved(store)])
     if len(found) > 1:
         names = ", ".join(saved.name for saved in found)
         raise InputError(f"{name!r} fits several studies. Choose from: {names}.")

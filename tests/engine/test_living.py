@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 from aac import Captioner
 from aac.errors import InputError
 from ablations import Study
+from ablations.api.reopen import load_or_reopen
 from ablations.cli import app
 from ablations.execution.plan import Plan
 from ablations.execution.saved import all_saved, save
@@ -147,6 +148,15 @@ def test_two_files_with_one_name_are_two_studies_and_a_moved_project_is_one(here
         cli("status", "depth")
     monkeypatch.chdir(shutil.copytree(here, here / "moved", ignore=lambda *_: ["mlartifacts"]))
     assert launch("depth.toml") == DEPTH
+
+
+def test_a_copy_of_the_project_uses_its_own_file_and_a_copy_of_runs_the_original(here, monkeypatch):
+    copy = shutil.copytree(here, here / "copy", ignore=lambda *_: ["mlartifacts"])
+    alone = shutil.copytree(copy / "runs", here / "disk" / "runs")
+    monkeypatch.chdir(copy)
+    assert len(cells("depth.toml")) == 2
+    for out, folder in ((copy / "runs", copy), (alone, here)):
+        assert load_or_reopen(DEPTH, {"out": out}, for_report=False).folder == folder == Path.cwd()
 
 
 def test_nothing_is_deleted_without_a_yes_or_while_the_study_runs(here):
