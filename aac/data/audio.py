@@ -10,12 +10,8 @@ import av
 import numpy as np
 import soxr
 
+from aac.data.names import AUDIO_SUFFIXES
 from aac.errors import InputError
-
-SUFFIXES = frozenset(
-    {".aac", ".aif", ".aifc", ".aiff", ".au", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".mp4"}
-    | {".oga", ".ogg", ".opus", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv"}
-)
 
 _OPTIONS = {
     # A playlist saved under an audio name must not make FFmpeg open anything else.
@@ -66,12 +62,12 @@ def find(paths: Iterable[Path | str]) -> list[Path]:
         elif inside := [path.joinpath(*parts) for parts in walk(path) if is_audio(parts[-1])]:
             found += inside
         else:
-            raise InputError(f"{path} holds no audio files ({', '.join(sorted(SUFFIXES))}).")
+            raise InputError(f"{path} holds no audio files ({', '.join(sorted(AUDIO_SUFFIXES))}).")
     return found
 
 
 def is_audio(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in SUFFIXES
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
 
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[str, ...]]:

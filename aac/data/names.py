@@ -5,9 +5,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 
-from aac.data.audio import SUFFIXES
-
-EXTENSIONS = SUFFIXES | {".npy", ".npz", ".pt", ".pkl", ".h5", ".mkv", ".avi", ".mov"}
+AUDIO_SUFFIXES = frozenset(
+    {".aac", ".aif", ".aifc", ".aiff", ".au", ".caf", ".flac", ".m4a", ".mka", ".mp3", ".mp4"}
+    | {".oga", ".ogg", ".opus", ".w64", ".wav", ".wave", ".webm", ".wma", ".wv"}
+)
+EXTENSIONS = AUDIO_SUFFIXES | {".npy", ".npz", ".pt", ".pkl", ".h5", ".mkv", ".avi", ".mov"}
 """Of audio, and of the features or videos that other toolkits list in its place."""
 WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
