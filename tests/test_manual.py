@@ -5,9 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -18,36 +16,42 @@ ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.slow
 
 
-def follow(page, folder):
+def follow(page, folder, enter=(), env=None):
     """Save each file of a page and run each command in a shell. Returns what each one printed."""
     text, said = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}
-    for kind, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+    for kind, block in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
         if kind != "sh":
             add, name = re.match(r"[#%] (Add to )?(\S+)\n", block).groups()
             with (folder / name).open("a" if add else "x", encoding="utf-8") as file:
                 file.write(block)
         for command in block.splitlines() if kind == "sh" else ():
-            said[command.partition("#")[0].strip()] = shell(command, folder)
+            said[command.partition("#")[0].strip()] = shell(command, folder, enter, env)
     return said
 
 
-def shell(command, folder):
-    with ExitStack() as stack:
-        enter, env = [], {}
-        if "--slurm" in command or "ablations cancel" in command:
-            scratch = Path(stack.enter_context(TemporaryDirectory()))
-            enter, env = stack.enter_context(slurm_node(scratch))
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        done = subprocess.run(
-            [*enter, "sh", "-c", command],
-            cwd=folder,
-            env=os.environ | env | {"PATH": path},
-            capture_output=True,
-            text=True,
-            timeout=1200,
-        )
+def shell(command, folder, enter=(), env=None):
+    done = subprocess.run(
+        [*enter, "sh", "-c", command],
+        cwd=folder,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=1200,
+    )
     assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module", autouse=True)
+def activated(tmp_path_factory):
+    """This environment, with a Java that does not start, so that no command loads METEOR."""
+    stubs = tmp_path_factory.mktemp("bin")
+    (stubs / "java").symlink_to(shutil.which("false"))
+    with pytest.MonkeyPatch.context() as patch:
+        for folder in (Path(sys.executable).parent, stubs):
+            patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        patch.setenv("JAVA_HOME", "")
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +92,8 @@ def test_the_answers_to_how_do_i_work_in_the_tutorials_folder(tutorial, tmp_path
     folder = shutil.copytree(tutorial[0], tmp_path / "idea")
     clips = "".join(f"{clip.name},a dog barks\n" for clip in (folder / "toy/evaluation").iterdir())
     (folder / "published.csv").write_text("file_name,caption_predicted\n" + clips)
-    said = follow("how-to.md", folder)
+    with slurm_node(tmp_path) as (enter, env):
+        said = follow("how-to.md", folder, enter, env)
 
     def after(words):
         return next(text for command, text in said.items() if command.endswith(words))

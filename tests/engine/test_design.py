@@ -83,6 +83,7 @@ def test_stored_features_and_a_models_folder_are_found_beside_the_study(tmp_path
     ("text", "message"),
     [
         ("[base]\ntrain.epoch = 3", "'train.epoch'. Did you mean 'train.epochs'"),
+        ("[base]\ntrain.loss = 3", "'train.loss'. train has: epochs, lr, "),
         ("[arms]\na = { train.epochs = 0 }", "train.epochs = 0: .*greater than or equal to 1"),
         ("[base]\ntrain.epochs = true", "train.epochs = True"),
         ("[base]\ntrain.lr = nan", "train.lr = nan"),

@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pydantic import create_model
+from safetensors.numpy import save_file
 
 from aac import Captioner
 from aac.data.corpus import SPLITS, Clip, Corpus
@@ -14,6 +16,8 @@ from aac.models import parts
 from aac.parts import sources
 from aac.settings import Settings
 from ablations.execution.format1 import OldNames
+from ablations.execution.locating import planner_for
+from ablations.execution.store import Store
 from ablations.stages import release
 from ablations.stages.captions import Captions
 from ablations.stages.planner import Planner
@@ -57,6 +61,27 @@ def test_stages_of_store_format_1_are_found_under_their_old_names():
 def test_a_setting_that_format_1_lacked_is_never_served_from_it():
     settings = Settings({"train.warmup": 0.1})
     assert {OldNames(CORPUS).of(stage, settings) for stage in stages_of(settings)} == {None}
+
+
+@pytest.mark.parametrize(
+    ("encoder", "stored_blocks", "unfrozen", "reused"),
+    [
+        ("timm/test_resnet", 1, 1, False),
+        ("timm/test_resnet", 1, 0, True),
+        ("timm/test_resnet", 4, 1, True),
+        ("cnn10", 1, 1, True),
+    ],
+)
+def test_a_stage_in_which_format_1_unfroze_a_whole_timm_model_is_not_reused(
+    encoder, stored_blocks, unfrozen, reused, tmp_path
+):
+    settings = tiny(encoder__name=encoder, finetune__blocks=unfrozen)
+    old = OldNames(CORPUS).of(stages_of(settings)[-2], settings)
+    (folder := tmp_path / "store" / old).mkdir(parents=True)  # With no format.json, it is format 1.
+    weights = {f"encoder.blocks.{n}.weight": np.zeros(1) for n in range(stored_blocks)}
+    save_file(weights, folder / "weights.safetensors")
+    last = Captions.plan(planner_for(Store(tmp_path), CORPUS, 0), settings, seed=0)
+    assert (last.parents["model"].name == old) == reused
 
 
 def test_a_new_setting_of_a_built_in_part_changes_no_key_until_it_is_used(monkeypatch):
