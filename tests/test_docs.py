@@ -12,6 +12,7 @@ from tests.commands import ablations, results
 from tests.tiny import TINY
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SHRINK = ["--preset", "small", "--seeds", 1, "--set", *(f"{k}={v}" for k, v in TINY.items())]
 
 
@@ -20,14 +21,23 @@ def example(name, kind):
     return re.search(f"```{kind}\n(.*?)```", text, re.DOTALL)[1]
 
 
+def sections(path):
+    """The anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.+)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_the_settings_reference_is_up_to_date():
     assert (ROOT / "docs" / "settings.md").read_text(encoding="utf-8") == "\n".join(page()) + "\n"
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=str)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text(encoding="utf-8")):
-        assert (path.parent / target).exists(), target
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", path.read_text(encoding="utf-8"))
+    for file, section in links:
+        target = path.parent / (file or path.name)
+        assert target.exists(), file
+        assert not section or section in sections(target), f"{file}#{section}"
 
 
 def test_the_readme_lists_every_page():

@@ -14,7 +14,9 @@ VERBS = (
 )
 
 app = typer.Typer(
-    help="Ablation studies for audio captioning. Start with: ablations run finetune",
+    help="Ablation studies for audio captioning. Start with: ablations run finetune\n\n"
+    "An arm is one variant of the model. A cell is one arm with one seed. "
+    "A stage is one step towards a cell, such as training or captioning.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

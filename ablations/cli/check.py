@@ -16,7 +16,7 @@ def check(
     data: Annotated[str, Argument(help="The corpus: demo, clotho, or a folder.")],
     more_settings: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     study: Annotated[
-        str | None, Option(help="Also check this study, and fetch its weights.")
+        str | None, Option(help="Also check this study, and download its weights.")
     ] = None,
     preset: Annotated[str | None, Option(help="The study's preset: small, paper or fast.")] = None,
     settings: Annotated[

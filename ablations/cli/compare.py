@@ -29,7 +29,7 @@ def compare(
     metric: Annotated[str, typer.Option(help="The metric, such as spider or bleu_4.")] = "cider_d",
     paired: Annotated[
         bool,
-        typer.Option("--paired", help="The nth files of both sides come from one trained model."),
+        typer.Option("--paired", help="Each seed's two systems start from the same trained model."),
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     skip_missing: SkipMissingOption = False,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def report(study: "Study") -> None:
     """Score what is finished and write the report. This never trains.
 
-    Without options under "Which cells", it uses those of the study's last run.
+    If you give no option from "Which cells", it uses the options of the study's last run.
     """
     from ablations.report import show
 

@@ -6,4 +6,6 @@ from typing import Annotated
 from typer import Option
 
 NAME = "The study's file, or its name as `ablations status` lists it."
-OutOption = Annotated[Path, Option(help="The folder that the studies ran with as --out.")]
+OutOption = Annotated[
+    Path, Option(help="The folder that holds the studies, as given to `run --out`.")
+]

@@ -12,7 +12,7 @@ def scenes(
     out: Annotated[Path, typer.Argument(help="A new or empty folder for the corpus.")],
     bank: Annotated[
         Path | None,
-        typer.Option(help="Recordings, in one folder per class. The default is synthetic sound."),
+        typer.Option(help="Recordings to mix, in one folder per class. The default is synthetic."),
     ] = None,
     clips: Annotated[
         int, typer.Option(min=3, max=100_000, help="The number of clips, over all three splits.")

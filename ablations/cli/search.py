@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def search(
     study: "Study",
     trials: Annotated[
-        int | None, typer.Option(min=1, help="The total number of trials, with earlier ones.")
+        int | None, typer.Option(min=1, help="The total number of trials, including earlier ones.")
     ] = None,
     minutes: Annotated[
         float | None,

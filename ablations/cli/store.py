@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
+from ablations.cli.saved_options import OutOption
+
 
 def store(
-    out: Annotated[Path, Option(help="The folder that the studies ran with as --out.")] = Path(
-        "runs"
-    ),
+    out: OutOption = Path("runs"),
     free: Annotated[bool, Option("--free", help="Delete the caches. No result is lost.")] = False,
 ) -> None:
     """Show how much disk space the studies use, or delete their caches."""
@@ -18,7 +18,7 @@ def store(
     from ablations.execution.store import Store
     from ablations.stages.kinds import CACHES
 
-    kept = Store(out)
+    kept = Store(out.expanduser())
     if not kept.root.exists():
         raise InputError(f"{out} holds no store. Give the --out that the studies ran with.")
     if free:

@@ -19,7 +19,7 @@ Many = list[str] | None
 WHICH, REPORT, WHERE = "Which cells", "What the report shows", "Where it runs"
 STUDY = (
     f"A .toml file, a bundled study ({', '.join(STUDIES)}), or a name from `ablations status`, "
-    "which brings the options of its last run."
+    "which uses the options of its last run."
 )
 
 
@@ -49,7 +49,7 @@ def study_options(
         Many,
         _option(WHICH, "Name the corpus' columns, as in caption=text.", metavar="ROLE=COLUMN"),
     ] = None,
-    metrics: Annotated[Many, _option(REPORT, "Also score these, such as spice or fense.")] = None,
+    metrics: Annotated[Many, _option(REPORT, "Further metrics, such as spice or fense.")] = None,
     baseline: Annotated[
         str | None, _option(REPORT, "Compare every other arm with this one.", metavar="ARM")
     ] = None,
@@ -63,15 +63,15 @@ def study_options(
         Path, _option(WHERE, "The folder for models, reports and MLflow's data.")
     ] = Path("runs"),
     devices: Annotated[
-        Many, _option(WHERE, "Such as cuda:0,cuda:1 or cpu. The default is every GPU.")
+        Many, _option(WHERE, "The devices, such as cuda:0,cuda:1 or cpu. The default is every GPU.")
     ] = None,
     workers: Annotated[
         int | None,
-        _option(WHERE, "The number of workers or Slurm jobs. 0 waits for others to join."),
+        _option(WHERE, "The number of workers or Slurm jobs. With 0, other machines train."),
     ] = None,
     cache_gb: Annotated[
         float | None,
-        _option(WHERE, "Disk space in GB for the frozen blocks' output. The default is 50."),
+        _option(WHERE, "GB of disk for caching the frozen blocks' output. The default is 50."),
     ] = None,
     slurm: Annotated[
         str | None,

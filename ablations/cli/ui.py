@@ -7,12 +7,11 @@ from typing import Annotated
 import typer
 
 from aac.errors import InputError
+from ablations.cli.saved_options import OutOption
 
 
 def ui(
-    out: Annotated[
-        Path, typer.Option(help="The folder that the studies ran with as --out.")
-    ] = Path("runs"),
+    out: OutOption = Path("runs"),
     port: Annotated[
         int, typer.Option(min=1, max=65535, help="The port. Only this machine can connect.")
     ] = 5000,
