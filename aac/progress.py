@@ -42,7 +42,8 @@ def bars() -> Iterator[Progress]:
         pause = FIRST_LINE_SECONDS
         while not finished.wait(pause):
             for task in progress.tasks:
-                console.print(_line(task), style="dim")
+                if not task.finished:
+                    console.print(_line(task), style="dim")
             pause = LINE_SECONDS
 
     if progress.disable:

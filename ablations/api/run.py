@@ -97,11 +97,10 @@ def _queue(plan: Plan) -> None:
     Queue(plan.work).fill()
 
 
-def _train(plan: Plan, job: Job, *looks: Callable[[], None]) -> None:
+def _train(plan: Plan, job: Job, track: Callable[[], None] = lambda: None) -> None:
     with bars() as progress:
         update = StageBars(progress, plan.store, plan.missing()).update
-        supervise(job, len(plan.cells), lambda: bool(plan.work.workable()), update, *looks)
-        update()
+        supervise(job, len(plan.cells), lambda: bool(plan.work.workable()), update, track)
 
 
 def _train_here(job: Job) -> None:

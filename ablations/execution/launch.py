@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from threading import Event
 
 from aac.progress import console
 from ablations.execution import stopping
@@ -31,20 +33,40 @@ def try_devices_before_download(options: Options) -> None:
 
 
 def supervise(
-    job: Job, tasks: int, unfinished: Callable[[], bool], *looks: Callable[[], None]
+    job: Job,
+    tasks: int,
+    unfinished: Callable[[], bool],
+    show: Callable[[], None],
+    track: Callable[[], None],
 ) -> None:
-    """Run workers for `tasks` cells or trials, calling each of `looks` now and then."""
-    due = dict.fromkeys(looks, 0.0)
-    with no_breakpoints(), _pool(job, tasks, unfinished) as busy:
-        while busy():
-            stopping.check()
-            time.sleep(PAUSE)
-            for look in looks:
-                if time.monotonic() >= due[look]:
-                    start = time.thread_time()
-                    look()
-                    rest = min(60.0, (time.thread_time() - start) / LOOKING_SHARE)
-                    due[look] = time.monotonic() + rest
+    """Run workers for `tasks` cells or trials, calling `show` and `track` now and then.
+
+    `track` may score for minutes, so another thread replaces dead workers and calls `show`.
+    """
+    left = Event()
+
+    def follow() -> None:
+        _repeat(show, lambda: not left.is_set() and busy())
+        show()
+
+    with no_breakpoints(), _pool(job, tasks, unfinished) as busy, ThreadPoolExecutor(1) as thread:
+        try:
+            workers = thread.submit(follow)
+            _repeat(track, lambda: not workers.done())
+            workers.result()
+        finally:
+            left.set()
+
+
+def _repeat(look: Callable[[], None], goes_on: Callable[[], bool]) -> None:
+    due = 0.0
+    while goes_on():
+        stopping.check()
+        time.sleep(PAUSE)
+        if time.monotonic() >= due:
+            start = time.thread_time()
+            look()
+            due = time.monotonic() + min(60.0, (time.thread_time() - start) / LOOKING_SHARE)
 
 
 def _pool(

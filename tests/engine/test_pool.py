@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ablations import Study
-from ablations.execution import pool
+from ablations.execution import launch, pool
 from ablations.execution.devices import Slot
 from ablations.execution.job import Job
 from ablations.execution.plan import Plan
@@ -71,6 +71,20 @@ def test_the_only_gpu_stops_the_study_with_its_cause_and_fails_no_cell(run):
 
 def test_three_pre_emptions_are_not_lack_of_memory(run):
     assert run("SIGTERM", "cpu") == [True, True]
+
+
+def test_workers_are_replaced_and_progress_is_shown_while_the_launcher_scores(run, monkeypatch):
+    monkeypatch.setenv("TROUBLE", "SIGTERM")
+    monkeypatch.setattr(launch, "_pool", lambda job, *_: pool.local_pool(job, [Slot("cpu", 1)]))
+    plan, shown = run.plan, []
+    launch.supervise(
+        Job(plan.study, plan.corpus, plan.precision, plan.work.goals, {}),
+        len(plan.cells),
+        lambda: True,
+        show=lambda: shown.append(len(plan.missing())),
+        track=lambda: wait_for(lambda: 0 in shown, 120),
+    )
+    assert shown[0] > 0 == shown[-1]
 
 
 def test_a_stage_that_keeps_killing_its_workers_fails(run):
