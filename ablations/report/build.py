@@ -71,8 +71,8 @@ def _sheets(summary: Summary) -> dict[str, pd.DataFrame]:
     kinds = counts | dict.fromkeys(summary.rows[0].across, "object")
     captions = frames.captions(results, [summary.metric]).round({"loss": 4, summary.metric: 4})
     comparisons = frames.comparisons(summary)
-    if results.corpus.synthetic:
-        captions["notes"] = comparisons["notes"] = wording.REHEARSAL
+    if disclaimer := wording.disclaimer(results.corpus):
+        captions["notes"] = comparisons["notes"] = disclaimer
     return {
         "results.csv": frames.scores(results),
         "table.csv": pd.concat([table.astype(kinds), rest]).assign(

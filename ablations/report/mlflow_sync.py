@@ -9,13 +9,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from aac.data.corpus import Corpus
 from aac.files import digest
 from aac.progress import console
 from ablations.analysis.outcomes import Outcomes
 from ablations.analysis.results import Outcome
 from ablations.execution.plan import Plan
 from ablations.execution.saved import run_key
-from ablations.report.wording import REHEARSAL
+from ablations.report.wording import disclaimer
 from tracking import Launch, Run, Tracker, TrackingError
 
 CURVES = ("train_loss", "validation_loss", "validation_cider_d", "finished")
@@ -84,14 +85,13 @@ class MlflowSync:
         for run in runs:
             if primary in run.scores:
                 arms[run.tags["group"]].append(run)
-        notes = [REHEARSAL] if self._plan.corpus.synthetic else []
         return Launch(
             id=digest(sorted(self._cells))[:16],
             runs=runs,
             metrics=list(dict.fromkeys([primary, *reversed(names)])),
             group_by="group" if len(runs) <= LOADED_RUNS else "",
             compared=[seeds[0].key for seeds in arms.values()],
-            summary=" ".join([*notes, _summary(report, primary, arms)]) if report else "",
+            summary=_summary(self._plan.corpus, report, primary, arms) if report else "",
             report=report,
         )
 
@@ -166,7 +166,7 @@ def _selected(outcome: Outcome) -> str:
     return outcome.selected
 
 
-def _summary(report: Path, metric: str, arms: dict[str, list[Run]]) -> str:
+def _summary(corpus: Corpus, report: Path, metric: str, arms: dict[str, list[Run]]) -> str:
     """The report's answer and each arm's mean, which show even where MLflow has lost the view."""
     answer = re.sub(r"\\(.)", r"\1", (report / "table.md").read_text("utf-8").split("\n\n")[1])
     means = [
@@ -174,4 +174,4 @@ def _summary(report: Path, metric: str, arms: dict[str, list[Run]]) -> str:
         for arm, runs in arms.items()
     ]
     listed = f" Mean {metric}: {', '.join(means)}." if 0 < len(means) <= LISTED_MEANS else ""
-    return answer + listed
+    return f"{disclaimer(corpus)} {answer}{listed}".lstrip()

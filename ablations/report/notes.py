@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PureWindowsPath
 from textwrap import shorten
 
-from aac.data.clotho import audio_mismatch, has_clotho_captions
 from ablations.analysis.effects import Effect
 from ablations.analysis.results import Outcome
 from ablations.analysis.rows import Row, plain
@@ -25,9 +24,7 @@ def setting(summary: Summary) -> str:
 
 def warnings(summary: Summary) -> list[str]:
     """The caveats, and those that are too long to go under a figure."""
-    found, corpus = wording.caveats(summary.results), summary.results.corpus
-    if has_clotho_captions(corpus) and (mismatch := audio_mismatch(corpus)):
-        found.append(f"{mismatch} This is not a reproduction.")
+    found = wording.caveats(summary.results)
     for key, values in _differing(summary, _scoring).items():
         found.append(f"Compared arms were scored differently: {key} is {listed(values)}.")
     for key, values in _differing(summary, _provenance).items():

@@ -68,7 +68,9 @@ class Table:
 def tables(summary: Summary) -> list[Table]:
     found = _of_corpus(summary)
     if paper := published(summary):
-        found += [_beside(summary, paper), _claims(summary, paper)]
+        warning = "Not a reproduction. " if wording.disclaimer(summary.results.corpus) else ""
+        for table in _beside(summary, paper), _claims(summary, paper):
+            found.append(replace(table, title=warning + table.title))
     for place, other in enumerate(summary.further, 2):
         corpus, footnotes = other.results.corpus, notes.notes(other)
         for table in _of_corpus(other):

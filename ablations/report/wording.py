@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from math import isnan
 from typing import TypeVar
 
+from aac.data.clotho import audio_mismatch, has_clotho_captions
+from aac.data.corpus import Corpus
 from aac.metrics import METRICS, metric
 from ablations.analysis.results import Results
 from ablations.analysis.rows import Row, assignments, gaps, rows_of
@@ -101,14 +103,22 @@ def approximation(name: str) -> str:
     return metric(name).caveat if name in METRICS else ""
 
 
+def disclaimer(corpus: Corpus) -> str:
+    """Why results on this corpus must not be taken for results on real audio or on Clotho."""
+    if corpus.synthetic:
+        return REHEARSAL
+    mismatch = audio_mismatch(corpus) if has_clotho_captions(corpus) else ""
+    return mismatch and f"{mismatch} This is not a reproduction."
+
+
 def caveats(results: Results) -> list[str]:
     """What a reader must know before trusting any number, short enough to go under a figure."""
     return list(_caveats(results))
 
 
 def _caveats(results: Results) -> Iterator[str]:
-    if results.corpus.synthetic:
-        yield REHEARSAL
+    if first := disclaimer(results.corpus):
+        yield first
     if incomplete := gaps(results.cells):
         yield f"Incomplete: {incomplete} of {count(len(results.cells), 'run')}."
     finished = [row for row in rows_of(results) if row.done]

@@ -9,6 +9,7 @@ from aac.data.tables import read_references
 from ablations.analysis.summary import summarize
 from ablations.report import published
 from ablations.report.notes import notes
+from ablations.report.style import footnote
 from ablations.report.tables import tables
 from studies import FOLDER
 from tests.report.invented import invent, restudied
@@ -39,7 +40,16 @@ def test_a_claim_about_an_arm_that_did_not_run_is_not_tested(on_clotho):
 
 
 def test_on_other_audio_the_report_says_that_it_is_no_reproduction(on_clotho):
-    assert any("This is not a reproduction" in note for note in notes(summarize(on_clotho)))
+    summary = summarize(on_clotho)
+    for lines in notes(summary), footnote(summary):  # under the tables, and under the figures
+        assert any("This is not a reproduction" in line for line in lines)
+    assert all(table.title.startswith("Not a reproduction") for table in tables(summary)[-2:])
+
+
+def test_on_clothos_own_audio_nothing_denies_a_reproduction(on_clotho, monkeypatch):
+    monkeypatch.setattr("ablations.report.wording.audio_mismatch", lambda _: "")
+    summary = summarize(on_clotho)
+    assert "reproduction" not in str([notes(summary), footnote(summary), tables(summary)])
 
 
 def test_a_claim_about_freezing_has_its_control_beside_it(on_clotho, tmp_path):
