@@ -74,21 +74,16 @@ def is_downloaded() -> bool:
     return any((cache_folder() / FOLDER).glob("*"))
 
 
-def is_full_clotho(corpus: Corpus) -> bool:
-    """Whether the evaluation split is the whole official one, which published figures are for."""
-    return has_clotho_captions(corpus) and not audio_mismatch(corpus)
-
-
-def has_clotho_captions(corpus: Corpus) -> bool:
-    """Whether the evaluation split has all the official names and captions, and no others."""
-    return fingerprint(corpus.splits["evaluation"]) == FINGERPRINTS["evaluation"]
+def has_clotho_captions(corpus: Corpus, split: str = "evaluation") -> bool:
+    """Whether a split has all the official names and captions, and no others."""
+    return fingerprint(corpus.splits[split]) == FINGERPRINTS[split]
 
 
 def audio_mismatch(corpus: Corpus) -> str:
     """For a corpus with Clotho's captions: a sentence on why its audio is not Clotho's, or ""."""
     clips = [clip for clip in corpus.splits["evaluation"] if clip.seconds]  # Others have no audio.
     shortest, longest = SECONDS
-    if odd := [clip for clip in clips if not shortest - 0.5 <= clip.seconds <= longest + 0.5]:
+    if odd := _of_other_length(clips):
         return (
             f"The audio is not Clotho's: {len(odd):,} of the {len(clips):,} evaluation clips do "
             f"not last {shortest} to {longest} s ({odd[0].name} lasts {odd[0].seconds:.1f} s)."
@@ -97,6 +92,16 @@ def audio_mismatch(corpus: Corpus) -> str:
     for clip in clips:
         if _key(clip.name) in known and _loudest_second(clip.path) != known[_key(clip.name)]:
             return f"The audio is not Clotho's: {clip.name} is not the official recording."
+    return ""
+
+
+def training_mismatch(corpus: Corpus) -> str:
+    """A sentence on why the training clips are not those of Clotho v2.1, or ""."""
+    clips = corpus.splits["development"]
+    if not has_clotho_captions(corpus, "development"):
+        return f"The {len(clips):,} training clips are not Clotho v2.1's development split."
+    if len(_of_other_length(clips)) > len(clips) / 2:
+        return "Most training clips do not last {} to {} s, as Clotho's do.".format(*SECONDS)
     return ""
 
 
@@ -114,6 +119,11 @@ def fingerprint(clips: Iterable[Clip | Entry]) -> str:
     return digest(
         sorted((_key(c.name), sorted(letters(text.lower()) for text in c.captions)) for c in clips)
     )
+
+
+def _of_other_length(clips: Iterable[Clip]) -> list[Clip]:
+    shortest, longest = SECONDS
+    return [c for c in clips if c.seconds and not shortest - 0.5 <= c.seconds <= longest + 0.5]
 
 
 def _key(name: str) -> str:

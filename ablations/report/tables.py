@@ -6,6 +6,7 @@ from math import isnan
 
 from rich.cells import cell_len
 
+from aac.data.clotho import training_mismatch
 from ablations.analysis.effects import Effect
 from ablations.analysis.rows import Row, mean
 from ablations.analysis.statistics import Comparison
@@ -68,9 +69,7 @@ class Table:
 def tables(summary: Summary) -> list[Table]:
     found = _of_corpus(summary)
     if paper := published(summary):
-        warning = "Not a reproduction. " if wording.disclaimer(summary.results.corpus) else ""
-        for table in _beside(summary, paper), _claims(summary, paper):
-            found.append(replace(table, title=warning + table.title))
+        found += [_qualified(make(summary, paper), summary) for make in (_beside, _claims)]
     for place, other in enumerate(summary.further, 2):
         corpus, footnotes = other.results.corpus, notes.notes(other)
         for table in _of_corpus(other):
@@ -181,6 +180,15 @@ def _effects(summary: Summary) -> Table:
         )
     title = f"Effects on {summary.titles[summary.metric]} over the whole study."
     return Table("effects", title, "Effect", ["Verdict", *FIGURES], lines, remarks)
+
+
+def _qualified(table: Table, summary: Summary) -> Table:
+    """A comparison with the paper says in its title if the data was not the paper's."""
+    corpus = summary.results.corpus
+    training = training_mismatch(corpus)
+    warning = "Not a reproduction. " if training or wording.disclaimer(corpus) else ""
+    remarks = list(filter(None, [training, *table.remarks]))
+    return replace(table, title=warning + table.title, remarks=remarks)
 
 
 def _beside(summary: Summary, paper: Published) -> Table:

@@ -49,7 +49,7 @@ def test_clotho_is_fetched_unpacked_and_then_needs_no_archives(small, server, ca
     assert corpus.name == "clotho" and clotho.is_downloaded()
     assert [[clip.name for clip in corpus.splits[split]] for split in SPLITS] == [NAMES] * 3
     assert "non-commercial" in capsys.readouterr().err
-    assert not clotho.is_full_clotho(corpus)
+    assert not clotho.has_clotho_captions(corpus)
     server.stop()
     shutil.rmtree(cache / "downloads")
     assert load("clotho") == corpus
@@ -112,10 +112,9 @@ def test_clothos_captions_on_other_audio_are_not_clotho(shared, record, tmp_path
     for name in clotho.LOUDEST_SECOND:
         record(tmp_path / "noise" / name, seconds=20)
         wavfile.write(tmp_path / name, 16000, audio.read(official / name, 16000) / 4)
-    assert clotho.is_full_clotho(corpus(official))
-    assert clotho.is_full_clotho(corpus(tmp_path)), "a quieter copy at 16 kHz is still Clotho"
-    assert not clotho.is_full_clotho(corpus(official, seconds=10))
-    assert not clotho.is_full_clotho(corpus(tmp_path / "noise"))
+    assert not clotho.audio_mismatch(corpus(official))
+    assert not clotho.audio_mismatch(corpus(tmp_path)), "a quieter copy at 16 kHz is still Clotho"
+    assert "do not last" in clotho.audio_mismatch(corpus(official, seconds=10))
     assert "is not the official recording" in clotho.audio_mismatch(corpus(tmp_path / "noise"))
 
 
@@ -138,5 +137,5 @@ def test_the_official_captions_load_whole_even_if_their_audio_repeats(shared, pu
     corpus, problems, (warning,) = inspect("clotho")
     assert ([len(corpus.splits[split]) for split in SPLITS], problems) == ([3839, 1045, 1045], [])
     assert "Santa Motor.wav" in warning
-    assert clotho.has_clotho_captions(corpus) and not clotho.is_full_clotho(corpus)
+    assert all(clotho.has_clotho_captions(corpus, split) for split in SPLITS)
     assert "1,045 of the 1,045 evaluation clips do not last" in clotho.audio_mismatch(corpus)

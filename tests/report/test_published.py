@@ -5,6 +5,7 @@ from importlib.resources import files
 
 import pytest
 
+from aac.data.corpus import Clip
 from aac.data.tables import read_references
 from ablations.analysis.summary import summarize
 from ablations.report import published
@@ -24,7 +25,13 @@ def on_clotho(tmp_path, shared):
     results = restudied(invent(tmp_path, arms, clips=1045), name="spectrogram", folder=FOLDER)
     clips = zip(results.corpus.splits["evaluation"], references.items(), strict=True)
     real = tuple(replace(clip, name=name, captions=texts) for clip, (name, texts) in clips)
-    return replace(results, corpus=replace(results.corpus, splits={"evaluation": real}))
+    training = read_references(shared / "data/clotho-csv/clotho_captions_development.csv")
+    development = tuple(Clip(name, shared, texts, "", 20) for name, texts in training.items())
+    return with_splits(results, development=development, evaluation=real)
+
+
+def with_splits(results, **splits):
+    return replace(results, corpus=replace(results.corpus, splits=results.corpus.splits | splits))
 
 
 def test_on_clotho_the_papers_figures_stand_beside_ours_and_its_claims_are_tested(on_clotho):
@@ -50,6 +57,15 @@ def test_on_clothos_own_audio_nothing_denies_a_reproduction(on_clotho, monkeypat
     monkeypatch.setattr("ablations.report.wording.audio_mismatch", lambda _: "")
     summary = summarize(on_clotho)
     assert "reproduction" not in str([notes(summary), footnote(summary), tables(summary)])
+
+
+def test_other_training_clips_are_no_reproduction_either(on_clotho, monkeypatch):
+    monkeypatch.setattr("ablations.report.wording.audio_mismatch", lambda _: "")
+    clips = on_clotho.corpus.splits["development"]
+    short = tuple(replace(clip, seconds=5) for clip in clips)
+    for others, reason in (clips[:100], "The 100 training clips"), (short, "do not last 15 to 30"):
+        for table in tables(summarize(with_splits(on_clotho, development=others)))[-2:]:
+            assert table.title.startswith("Not a reproduction") and reason in table.remarks[0]
 
 
 def test_a_claim_about_freezing_has_its_control_beside_it(on_clotho, tmp_path):
