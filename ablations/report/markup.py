@@ -31,6 +31,7 @@ LATEX = {
 }
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 LONG_LABEL = 30  # letters: a longer one wraps
+WIDE_TABLE = 60  # letters: a wider one has headings of two lines, to fit a page of one column
 PREAMBLE = "% Needs \\usepackage{booktabs}.\n"
 SCRIPTS = r"""% Korean, Chinese and Japanese print as they are with kotex, xeCJK or luatexja.
 % Otherwise Korean is romanised, and other letters are given by their Unicode numbers.
@@ -82,19 +83,22 @@ def latex(summary: Summary, tables: list[Table]) -> str:
 def _latex_float(summary: Summary, table: Table, footnotes: list[str]) -> Iterator[str]:
     size = len(table.columns)
     label = re.sub(r"[^A-Za-z0-9]+", "-", f"{summary.study.name}-{table.name}")
-    long = max(len(line.label) for line in table.lines) > LONG_LABEL
+    longest = max(len(line.label) for line in table.lines)
+    long, headings = longest > LONG_LABEL, list(map(_latex, [table.corner, *table.columns]))
+    if longest + sum(table.widths) > WIDE_TABLE:
+        headings = [re.sub(r"^(\w+)-(\w)$", r"\\shortstack[r]{\1\\\\\2}", h) for h in headings]
     first = rf"p{{{0.45 if size < 7 else 0.2}\linewidth}}" if long else "l"
     yield r"\begin{table*}"
     yield rf"\caption{{{_latex(table.title)}}}\label{{tab:{label}}}"
-    yield r"\smallskip\footnotesize\setlength{\tabcolsep}{2pt}"
+    yield r"\smallskip\footnotesize\setlength{\tabcolsep}{1.5pt}"
     yield rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{first}{'r' * size}@{{}}}}"
     yield r"\toprule"
-    yield " & ".join(map(_latex, [table.corner, *table.columns])) + r" \\"
+    yield " & ".join(headings) + r" \\"
     for group, lines in table.sections:
         yield r"\midrule"
         if group:
             yield rf"\multicolumn{{{size + 1}}}{{@{{}}l}}{{\textit{{{_latex(group)}}}}} \\"
-        yield from map(_latex_row, lines)
+        yield from (r"\raggedright\hangindent2em" * long + _latex_row(line) for line in lines)
     yield r"\bottomrule"
     yield r"\end{tabular*}"
     yield r"\par\smallskip\scriptsize\raggedright"

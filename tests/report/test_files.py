@@ -108,10 +108,10 @@ def test_markdown_renders_names_as_they_are(troubled):
     assert all(f'left">{arm}' in unescape(page) for arm in ARMS)
 
 
-def typeset(latex, folder, packages="booktabs"):
+def typeset(latex, folder, packages="booktabs", layout="twocolumn"):
     (folder / "table.tex").write_text(latex, encoding="utf-8")
     (folder / "paper.tex").write_text(
-        rf"\documentclass[twocolumn]{{article}}\usepackage{{{packages}}}"
+        rf"\documentclass[{layout}]{{article}}\usepackage{{{packages}}}"
         r"\begin{document}\input{table}\end{document}"
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=folder, check=True)
@@ -124,6 +124,14 @@ def test_the_latex_compiles_and_prints_names_as_they_are(troubled, tmp_path):
     printed = typeset((troubled.folder / "table.tex").read_text(encoding="utf-8"), tmp_path)
     for text in ["=SUM(A1)", "<script>alert(1)</script>", "[50%", "&] $x", "\\bad{", "100% & co"]:
         assert text in printed
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_nine_metrics_fit_a_page_of_one_column(tmp_path):
+    summary = summarize(invent(tmp_path, {"frozen": 0, "the last two blocks": 0.1}))
+    typeset(markup.latex(summary, tables(summary)), tmp_path, layout="onecolumn")
+    assert "Overfull" not in (tmp_path / "paper.log").read_text(errors="replace")
 
 
 @pytest.mark.slow
