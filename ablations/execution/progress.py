@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable
 
-from rich.progress import (
-    Progress,
-    TaskID,
-)
+from rich.progress import Progress, TaskID
 
-from aac.progress import console
+from aac.progress import FIRST_LINE_SECONDS, console
 from ablations.execution.store import Store
 from ablations.stages.stage import Stage
 
 
 class StageBars:
-    """One bar for the study and one for each running stage. A line marks each stage's end."""
+    """One bar for the study and one for each running stage. A line marks a long stage's end."""
 
     def __init__(self, bars: Progress, store: Store, stages: Iterable[Stage]) -> None:
         self._store, self._bars = store, bars
@@ -45,9 +42,11 @@ class StageBars:
         if error := self._store.status(stage).get("error"):
             trace = self._store.log(stage)
             console.print(f"{stage.label} failed: {error} (see {trace})", style="red")
-        elif stage.epochs and self._store.done(stage):
-            seconds = self._store.record(stage)["seconds"]
-            console.print(f"[{number}/{self._count}] {stage.label}: {seconds:.0f} s", style="dim")
+        elif self._store.done(stage):
+            seconds = self._store.record(stage).get("seconds", 0)
+            if stage.epochs or seconds > FIRST_LINE_SECONDS:
+                line = f"[{number}/{self._count}] {stage.label}: {seconds:.0f} s"
+                console.print(line, style="dim")
 
 
 def _weight(stage: Stage) -> float:

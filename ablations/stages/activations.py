@@ -49,11 +49,12 @@ class Activations(Stage):
         from ablations.stages.networks import encoder_of, loader_of
 
         encoder = encoder_of(self, context).to(context.device).eval()
+        sizes = [len(context.corpus.splits[split]) for split in FITTING_SPLITS]
 
         def outputs(part: int, split: str) -> Iterator["Tensor"]:
             loader = loader_of(self, context, encoder, split)
             for batch in () if self._would_copy else loader.batches():
-                context.watch((part + batch[0] / len(loader.inputs)) / len(FITTING_SPLITS), [])
+                context.watch((sum(sizes[:part]) + batch[0]) / sum(sizes), [])
                 if context.cache_room() <= 0:
                     return
                 with autocast(context.device, self.settings.precision):

@@ -1,6 +1,7 @@
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from threading import Event
 from typing import get_args
 
@@ -177,3 +178,13 @@ def test_a_store_from_a_newer_version_is_refused(tmp_path):
     (tmp_path / "store" / "format.json").write_text("3")
     with pytest.raises(InputError, match="newer version"):
         Store(tmp_path)
+
+
+def test_the_progress_of_a_cache_counts_clips_and_not_splits(tones, tmp_path):
+    bench, shares = Bench(tones, tmp_path), []
+    cache = bench.plan(tiny(pretrain__epochs=1)).parents["model"].parents["activations"]
+    for stage in bench.store.missing([cache]):
+        bench.worker.build(stage)
+    context = replace(bench.context(cache), draft=tmp_path)
+    cache.build(replace(context, watch=lambda share, _: shares.append(share)))
+    assert shares == [0, 12 / 15]
