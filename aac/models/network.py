@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -20,6 +21,18 @@ from aac.settings import Settings
 
 Captions = list[list[int]]
 """The encoded captions of one clip."""
+PADDING = -1
+
+
+def token_grid(captions: list[Captions]) -> Tensor:
+    """(clips, captions, length) tokens, with PADDING where there are none."""
+    longest = max(len(caption) for clip in captions for caption in clip)
+    shape = len(captions), max(map(len, captions)), longest
+    grid = np.full(shape, PADDING, np.int64)
+    for rows, clip in zip(grid, captions, strict=True):
+        for row, ids in zip(rows, clip, strict=False):
+            row[: len(ids)] = ids
+    return torch.from_numpy(grid)
 
 
 def build_encoder(settings: Settings, weights: bool = True) -> Encoder:
@@ -64,17 +77,10 @@ class Model(nn.Module):
         self, memory: Memory, captions: list[Captions], changes: Sequence[WordChange] = ()
     ) -> tuple[Tensor, Tensor]:
         """The logits and the targets of every real token, clip by clip and caption by caption."""
-        count = max(len(clip) for clip in captions)
-        length = max(len(caption) for clip in captions for caption in clip)
-        tokens = torch.tensor(
-            [
-                [ids + [-1] * (length - len(ids)) for ids in clip + [[]] * (count - len(clip))]
-                for clip in captions
-            ]
-        )
+        tokens = token_grid(captions)
         targets = tokens[..., 1:].flatten()
-        real = (targets >= 0).nonzero().squeeze(1)  # On the host, so that it waits for no GPU.
-        device, given = memory[0].device, tokens[..., :-1] >= 0
+        real = (targets != PADDING).nonzero().squeeze(1)  # On the host: it waits for no GPU.
+        device, given = memory[0].device, tokens[..., :-1] != PADDING
         inputs = send(tokens[..., :-1].where(given, self.vocabulary.pad), device)
         with self._changing_words(changes, send(given, device)) if changes else nullcontext():
             hidden, _ = self.decoder(inputs, memory, [])

@@ -21,7 +21,12 @@ class Dropout(nn.Dropout):
 class Linear(nn.Linear):
     """Does float32 inference through oneDNN, which is twice as fast as MKL on AMD's processors."""
 
+    cast: tuple[Tensor, ...] = ()
+    """Copies of the weight and bias in a lower precision, while `cast_together` holds them."""
+
     def forward(self, input: Tensor) -> Tensor:
+        if self.cast:
+            return nn.functional.linear(input, *self.cast)
         plain = input.is_cpu and input.dtype == torch.float32 and not torch.is_grad_enabled()
         if plain and torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu"):
             rows = input.reshape(-1, self.in_features).to_mkldnn()

@@ -17,6 +17,7 @@ from aac.models.decoders.contract import Memory
 from aac.models.generation import beam_search
 from aac.models.network import Captions, Model
 from aac.parts.training import EmbeddingAugmentation, Sizes, Step
+from aac.runtime.casting import cast_together, linear_layers
 from aac.runtime.device import autocast
 from aac.training.encoder_loader import EncoderLoader
 from aac.training.sampling import one_of_each, shuffled_batches, weighted
@@ -46,6 +47,7 @@ class Captioning(Task):
         modules = {name: term for name, term in self._terms.items() if isinstance(term, nn.Module)}
         model.loss_terms = nn.ModuleDict({f"term {n}": m for n, m in modules.items()})
         model.loss_terms.to(self.device)
+        self._linear = linear_layers(model.adapter) + linear_layers(model.decoder)
 
     def batches(self, rng: np.random.Generator) -> list[list[int]]:
         frames, config = self.training.inputs.lengths(), self.settings.train
@@ -57,17 +59,21 @@ class Captioning(Task):
         batches = shuffled_batches(lengths, config.batch, config.buckets, rng)
         return [[chosen[index] for index in batch] for batch in batches]
 
-    def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor:
+    def clip_of(self, sample: int) -> int:
+        return self._samples[sample][0]
+
+    def loss(self, batch: list[int], frames: list[Tensor], rng: np.random.Generator) -> Tensor:
         model, settings = self.network, self.settings
-        clips, captions, tokens = map(list, zip(*(self._samples[i] for i in batch), strict=True))
-        frames, word_changes = self.encode(clips, rng), []
+        _, captions, tokens = map(list, zip(*(self._samples[i] for i in batch), strict=True))
+        word_changes = []
         for augmentation in settings.augmentations:
             if isinstance(augmentation, EmbeddingAugmentation):
                 frames, changes = augmentation.apply_with_words(frames, rng)
                 word_changes += changes
-        rows, lengths = model.adapter(frames)
-        memory = model.decoder.build_memory(rows, lengths)
-        logits, targets = model.predict(memory, tokens, word_changes)
+        with cast_together(self._linear):
+            rows, lengths = model.adapter(frames)
+            memory = model.decoder.build_memory(rows, lengths)
+            logits, targets = model.predict(memory, tokens, word_changes)
         smoothing = settings.train.smoothing
         total = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing).mean()
         for name, term in self._terms.items():

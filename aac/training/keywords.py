@@ -62,8 +62,8 @@ class Tagging(Task):
         lengths = self.training.inputs.lengths()
         return shuffled_batches(lengths, self.settings.pretrain.batch, False, rng)
 
-    def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor:
-        return self._loss(self.encode(batch, rng), self.training_tags[batch])
+    def loss(self, batch: list[int], frames: list[Tensor], rng: np.random.Generator) -> Tensor:
+        return self._loss(frames, self.training_tags[batch])
 
     def validate(self) -> dict[str, float]:
         with self.autocast():

@@ -1,10 +1,12 @@
-"""The training loop: epochs, a checkpoint after each, SWA, and selection on validation."""
+"""The training loop: epochs, checkpoints, SWA, and selection on validation."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from aac.training.task import Task, seeded
 
 History = list[dict[str, Any]]
 Watch = Callable[[float, History], None]
-"""Told the share of a stage that is done, and the epochs that are safely on disk."""
+"""Told the share of a stage that is done, and the epochs so far."""
 
 
 def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[str, Any]:
@@ -45,20 +47,17 @@ def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[s
         start = time.perf_counter()
         rng = seeded(seed, phase.name, epoch + 1)
         task.train()
-        batches = task.batches(rng)
-        total = torch.zeros((), device=task.device)
+        batches, so_far = task.batches(rng), saved.so_far()
         steps = math.ceil(len(batches) / train.accumulate)
+        losses, updating = [], updates(task, optimizer, batches, rng)
         for index in range(steps):
-            watch((epoch + index / steps) / phase.epochs, history)
+            watch((epoch + index / steps) / phase.epochs, so_far)
             progress = Progress(epoch, phase.epochs, epoch * steps + index, phase.epochs * steps)
             factor = task.settings.schedule.factor(progress)
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * factor
-            together = batches[index * train.accumulate : (index + 1) * train.accumulate]
-            for batch in together:
-                total += _backward(task, batch, rng, len(together))
-            _update(task, optimizer)
-        row = {"train_loss": _finite(total.item() / len(batches), epoch), **_validate(task)}
+            losses += next(updating)
+        row = {"train_loss": _finite(fmean(torch.stack(losses).tolist()), epoch), **validate(task)}
         _finite(row["validation_loss"], epoch)
 
         if not history or merit(row) > max(map(merit, history)):
@@ -66,15 +65,15 @@ def fit(task: Task, phase: Phase, seed: int, path: Path, watch: Watch) -> dict[s
         if averaged > 1 and (count := epoch + 1 + averaged - phase.epochs) > 0:
             add_to_average(saved.average, saved.weights, count)
         history.append({**row, "seconds": time.perf_counter() - start, "finished": time.time()})
-        saved.save(path, optimizer)
-    watch(1.0, history)
+        saved.save_if_due(path, optimizer)
+    watch(1.0, saved.so_far())
 
     best = _best(history, merit)
     averaged -= phase.epochs - len(history)
     if averaged > 1:
         task.network.load_state_dict(saved.average, strict=False)
         refit_norms(task, seeded(seed, phase.name, phase.epochs + 1))
-        if merit(_validate(task)) >= merit(history[best]):
+        if merit(validate(task)) >= merit(history[best]):
             return {"history": history, "selected": f"average of the last {averaged} epochs"}
     task.network.load_state_dict(saved.best, strict=False)
     return {"history": history, "selected": f"epoch {best + 1}"}
@@ -95,27 +94,31 @@ def make_optimizer(task: Task, lr: float, encoder_lr: float = 0.0) -> torch.opti
     return optimizer
 
 
+def updates(
+    task: Task, optimizer: torch.optim.Optimizer, batches: list[list[int]], rng: np.random.Generator
+) -> Iterator[list[Tensor]]:
+    """Update the weights step by step, and yield the loss of each of a step's batches.
+
+    Nothing in it reads a value back from the device.
+    """
+    parameters = [value for group in optimizer.param_groups for value in group["params"]]
+    losses, accumulate = task.losses(batches, rng), task.settings.train.accumulate
+    for start in range(0, len(batches), accumulate):
+        count, found = min(accumulate, len(batches) - start), []
+        for loss in islice(losses, count):
+            (loss / count if count > 1 else loss).backward()
+            found.append(loss.detach())
+        torch.nn.utils.clip_grad_norm_(parameters, task.settings.loop.clip_norm)
+        optimizer.step()
+        optimizer.zero_grad()
+        yield found
+
+
 def step(
     task: Task, optimizer: torch.optim.Optimizer, batch: list[int], rng: np.random.Generator
 ) -> Tensor:
-    """One update. Nothing in it reads a value back from the device."""
-    loss = _backward(task, batch, rng)
-    _update(task, optimizer)
-    return loss
-
-
-def _backward(task: Task, batch: list[int], rng: np.random.Generator, batches: int = 1) -> Tensor:
-    with task.autocast():
-        loss = task.loss(batch, rng)
-    (loss / batches).backward()
-    return loss.detach()
-
-
-def _update(task: Task, optimizer: torch.optim.Optimizer) -> None:
-    parameters = [value for group in optimizer.param_groups for value in group["params"]]
-    torch.nn.utils.clip_grad_norm_(parameters, task.settings.loop.clip_norm)
-    optimizer.step()
-    optimizer.zero_grad()
+    """One update on one batch, and its loss."""
+    return next(updates(task, optimizer, [batch], rng))[0]
 
 
 def moving_state(task: Task) -> dict[str, Tensor]:
@@ -126,7 +129,7 @@ def moving_state(task: Task) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def _validate(task: Task) -> dict[str, float]:
+def validate(task: Task) -> dict[str, float]:
     task.network.eval()
     return task.validate()
 

@@ -3,7 +3,7 @@
 import random
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,9 @@ from aac.parts.training import Augmentation
 from aac.runtime.device import autocast
 from aac.settings import Settings
 from aac.training.encoder_loader import EncoderLoader
+
+READ_AHEAD = 64
+"""On a GPU, the frozen blocks run for about this many samples at once, which saves launches."""
 
 
 def seeded(seed: int, stage: str, epoch: int = 0) -> np.random.Generator:
@@ -44,7 +47,8 @@ class Task(ABC):
         """The samples of each step of one epoch."""
 
     @abstractmethod
-    def loss(self, batch: list[int], rng: np.random.Generator) -> Tensor: ...
+    def loss(self, batch: list[int], frames: list[Tensor], rng: np.random.Generator) -> Tensor:
+        """`frames` is the encoder's output for the batch."""
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
@@ -61,10 +65,27 @@ class Task(ABC):
         self.network.train()
         self.training.encoder.freeze(self.training.cut)
 
-    def encode(self, clips: list[int], rng: np.random.Generator) -> list[Tensor]:
-        """The encoder's output for training clips, some of them augmented."""
+    def clip_of(self, sample: int) -> int:
+        return sample
+
+    def losses(self, batches: list[list[int]], rng: np.random.Generator) -> Iterator[Tensor]:
+        """Each batch's loss, from the weights as they are when it is asked for."""
+        loader = self.training
+        ahead = max(1, READ_AHEAD // len(batches[0])) if self.device.type == "cuda" else 1
+        for start in range(0, len(batches), ahead):
+            group = batches[start : start + ahead]
+            with self.autocast():
+                frozen = self._frozen([self.clip_of(each) for b in group for each in b], rng)
+            for batch in group:
+                own, frozen = frozen[: len(batch)], frozen[len(batch) :]
+                with self.autocast():
+                    loss = self.loss(batch, loader.encoder(own, start=loader.cut), rng)
+                yield loss
+
+    def _frozen(self, clips: list[int], rng: np.random.Generator) -> list[Tensor]:
+        """The frozen blocks' output for training clips, some of them augmented."""
         changed = {place: self._augmented(clip, rng) for place, clip in enumerate(clips)}
-        return self.training(clips, {place: x for place, x in changed.items() if x is not None})
+        return self.training.frozen(clips, {i: x for i, x in changed.items() if x is not None})
 
     def _augmented(self, clip: int, rng: np.random.Generator) -> Tensor | None:
         """The encoder's input for a clip, or None if no augmentation picks it."""

@@ -123,13 +123,15 @@ class MlflowSync:
                 started = first["finished"] - first["seconds"]
             if finished := store.record(last).get("finished"):
                 tags["finished"] = datetime.fromtimestamp(finished, UTC).isoformat("T", "seconds")
+        # A logged point cannot be replaced, so it waits until no kill can undo its epoch.
+        epochs = [row for row in outcome.history if not row.get("provisional")]
         return Run(
             key=key,
             name=cell.label,
             state=state,
             params={"arm": cell.arm, "seed": cell.seed, **cell.settings.flat()},
             tags=tags,
-            curves=[{k: row[k] for k in CURVES if k in row} for row in outcome.history],
+            curves=[{k: row[k] for k in CURVES if k in row} for row in epochs],
             scores={name: score.corpus for name, score in outcome.scores.items()},
             captions=partial(self._captions, outcome),
             files=files,

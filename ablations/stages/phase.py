@@ -75,7 +75,7 @@ class Trained(Stage):
         import numpy as np
         import torch
 
-        from aac.training.checkpoint import Checkpoint
+        from aac.training.checkpoint import WRITING_SHARE, Checkpoint
         from aac.training.loop import make_optimizer, moving_state, step
 
         bare, context, scale = stopwatch.bare(self), stopwatch.context, stopwatch.scale
@@ -92,9 +92,10 @@ class Trained(Stage):
         save = stopwatch.seconds(lambda: saved.save(context.root / CHECKPOINT, optimizer))
         task.network.eval()
         validate = stopwatch.seconds(torch.no_grad()(task.validate)) * scale["validation"]
+        epoch = (steps + augmented) * scale["development"] + validate
         return Cost(
-            once=load + validate + save,
-            epoch=(steps + augmented) * scale["development"] + validate + save,
+            once=load + validate + 2 * save,
+            epoch=epoch + min(save, WRITING_SHARE * epoch),
             uncached_epoch=(uncached - augmented) * scale["development"],
             bytes=sum(value.nbytes for value in task.network.state_dict().values()),
         )

@@ -95,6 +95,30 @@ def test_a_stage_interrupted_after_every_epoch_ends_as_an_undisturbed_one(
     assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
 
 
+def test_costly_checkpoints_are_skipped_and_a_kill_still_changes_nothing(
+    bench, tones, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("aac.training.checkpoint.SMALL_BYTES", 0)
+    monkeypatch.setattr("aac.training.checkpoint.WRITING_SHARE", 1e-9)
+    settings, marks = tiny(), []
+
+    def interrupt(history):
+        if len(history) == 3:
+            marks.extend(row.get("provisional") for row in history)
+            raise KeyboardInterrupt
+
+    disturbed = Bench(tones, tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        disturbed.run(settings, on_epoch=interrupt)
+    assert marks == [None, True, True]
+    last = disturbed.run(settings)
+    assert "provisional" not in str([disturbed.store.history(each) for each in last.lineage()])
+    ours, theirs = (
+        each.weights(each.run(settings).parents["model"]) for each in (disturbed, bench)
+    )
+    assert all(torch.equal(ours[name], theirs[name]) for name in theirs)
+
+
 def test_swa_is_the_plain_mean():
     average = {}
     for count, value in enumerate([1.0, 2.0, 6.0], 1):

@@ -76,6 +76,7 @@ class Transformer(WordDecoder):
             Layer(dim, heads, ffn, dropout, activation) for _ in range(layers)
         )
         self.positions = positions
+        self._sinusoids: dict[tuple[int, int, torch.device], Tensor] = {}
         if init == "torch":
             nn.init.normal_(self.embedding.weight)
             first = self.layers[0].state_dict()
@@ -99,9 +100,11 @@ class Transformer(WordDecoder):
 
     def forward(self, tokens: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
         start = state[0].shape[3] if state else 0
-        positions = torch.arange(start, start + tokens.shape[2], device=tokens.device)
+        span = start, start + tokens.shape[2], tokens.device
+        if span not in self._sinusoids:
+            self._sinusoids[span] = sinusoids(torch.arange(*span[:2], device=span[2]), self.dim)
         x = self.embedding(tokens.flatten(0, 1)) * math.sqrt(self.dim)
-        x = self.dropout(x + sinusoids(positions, self.dim))
+        x = self.dropout(x + self._sinusoids[span])
         mask, *audio = memory
         kept = []
         for index, layer in enumerate(self.layers):

@@ -1,13 +1,15 @@
 """Convolution over clips of any length, laid end to end so that nothing is padding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aac.models.encoders.fused import FusedConv
+from aac.runtime.device import send
 
 TIME = -2
 """The axis of time. With it inside the bins, deep layers of 2 or 4 bins run three times as fast."""
@@ -33,8 +35,8 @@ class PackedBatch:
         rows = clips[0].contiguous() if len(clips) == 1 else torch.cat(clips, TIME)
         return cls(rows, [clip.shape[TIME] for clip in clips])
 
-    def holding(self, rows: Tensor) -> "PackedBatch":
-        return PackedBatch(rows, self.lengths)
+    def holding(self, rows: Tensor) -> Self:
+        return replace(self, rows=rows)
 
     def clips(self) -> list[Tensor]:
         return list(self.rows.split(self.lengths, TIME))
@@ -47,6 +49,34 @@ class PackedBatch:
         return PackedBatch(to_rows(F.avg_pool2d(to_image(rows), 2)), [n // 2 for n in self.lengths])
 
 
+@dataclass(frozen=True)
+class SpacedBatch(PackedBatch):
+    """For frozen layers on a GPU, which then copy nothing. Each clip is followed by a gap.
+
+    Clips begin on even frames, so that pooling keeps them apart. Layers may write into the gaps.
+    """
+
+    gaps: list[int]
+    gap_frames: Tensor
+
+    @classmethod
+    def of(cls, clips: list[Tensor]) -> Self:
+        lengths = [clip.shape[TIME] for clip in clips]
+        gaps = _rounded(lengths, [2 - length % 2 for length in lengths])
+        is_gap = np.repeat([False, True] * len(clips), _alternate(lengths, gaps))
+        frames = send(torch.from_numpy(is_gap.nonzero()[0]), clips[0].device)
+        return cls(_spaced(clips, gaps), lengths, gaps, frames)
+
+    def clips(self) -> list[Tensor]:
+        return list(self.rows.split(_alternate(self.lengths, self.gaps), TIME)[::2])
+
+    def pooled(self) -> Self:
+        """Only the end of a block may pool, because it can close a gap."""
+        gaps = [(gap + 1) // 2 for gap in self.gaps]
+        rows = to_rows(F.avg_pool2d(to_image(self.rows), 2))
+        return replace(self, rows=rows, lengths=[n // 2 for n in self.lengths], gaps=gaps)
+
+
 class Conv(FusedConv):
     """A 1x1 or 3x3 convolution, run together with the BatchNorm that follows it."""
 
@@ -54,6 +84,13 @@ class Conv(FusedConv):
         super().__init__(inputs, outputs, size)
         nn.init.xavier_uniform_(self.weight)
         self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last)
+
+    def activated(
+        self, batch: PackedBatch, norm: nn.BatchNorm2d, skip: Tensor | None = None
+    ) -> Tensor:
+        """As `normed`, with `skip` added and then a ReLU."""
+        rows = self.normed(batch, norm)
+        return (rows if skip is None else rows.add_(skip)).relu_()
 
     def normed(self, batch: PackedBatch, norm: nn.BatchNorm2d) -> Tensor:
         """The new rows of the batch. BatchNorm's statistics cover real frames only."""
@@ -70,13 +107,22 @@ class Conv(FusedConv):
             return convolve(rows)
         if self.kernel_size[0] == 1:
             return F.linear(rows, weight.flatten(1), bias)
-        # One frame of zeros after each clip is the zero padding of both its neighbours. The last
-        # gap is longer, so that few shapes occur: the library makes a plan for each new shape.
-        total = sum(lengths) + len(lengths)
-        gaps = [1] * (len(lengths) - 1) + [1 + -total % 2 ** max(0, total.bit_length() - 6)]
-        zeros = rows.new_zeros(len(rows), gaps[-1], rows.shape[-1])
-        spaced = torch.cat(_alternate(batch.clips(), [zeros[:, :gap] for gap in gaps]), TIME)
-        return _without(convolve(spaced), lengths, gaps)
+        if isinstance(batch, SpacedBatch):
+            return convolve(rows.index_fill_(TIME, batch.gap_frames, 0))
+        gaps = _rounded(lengths, [1] * len(lengths))
+        return _without(convolve(_spaced(batch.clips(), gaps)), lengths, gaps)
+
+
+def _rounded(lengths: list[int], gaps: list[int]) -> list[int]:
+    """With a longer last gap, so that few shapes occur: the library makes a plan for each."""
+    total = sum(lengths) + sum(gaps)
+    return [*gaps[:-1], gaps[-1] + -total % 2 ** max(0, total.bit_length() - 6)]
+
+
+def _spaced(clips: list[Tensor], gaps: list[int]) -> Tensor:
+    """With frames of zeros after each clip. They are the zero padding of both its neighbours."""
+    zeros = clips[0].new_zeros(len(clips[0]), max(gaps), clips[0].shape[-1])
+    return torch.cat(_alternate(clips, [zeros[:, :gap] for gap in gaps]), TIME)
 
 
 def _without(rows: Tensor, lengths: list[int], gaps: list[int]) -> Tensor:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor, nn
 
 from aac.models.encoders.contract import Encoder
-from aac.models.encoders.packed import Conv, PackedBatch
+from aac.models.encoders.packed import Conv, PackedBatch, SpacedBatch
 from aac.runtime.layers import Dropout
 
 BINS = 64
@@ -27,8 +28,8 @@ class ConvPair(nn.Module):
         self.conv2, self.bn2 = Conv(outputs, outputs, 3), nn.BatchNorm2d(outputs)
 
     def forward(self, batch: PackedBatch) -> PackedBatch:
-        batch = batch.holding(self.conv1.normed(batch, self.bn1).relu_())
-        return batch.holding(self.conv2.normed(batch, self.bn2).relu_())
+        batch = batch.holding(self.conv1.activated(batch, self.bn1))
+        return batch.holding(self.conv2.activated(batch, self.bn2))
 
 
 class Bottleneck(nn.Module):
@@ -46,9 +47,9 @@ class Bottleneck(nn.Module):
 
     def forward(self, batch: PackedBatch) -> PackedBatch:
         skip = self.skip_conv.normed(batch, self.skip_bn) if self.widens else batch.rows
-        batch = batch.holding(self.conv1.normed(batch, self.bn1).relu_())
-        batch = batch.holding(self.dropout(self.conv2.normed(batch, self.bn2).relu_()))
-        return batch.holding(self.conv3.normed(batch, self.bn3).add_(skip).relu_())
+        batch = batch.holding(self.conv1.activated(batch, self.bn1))
+        batch = batch.holding(self.dropout(self.conv2.activated(batch, self.bn2)))
+        return batch.holding(self.conv3.activated(batch, self.bn3, skip))
 
 
 class Block(nn.Module):
@@ -68,8 +69,9 @@ class Block(nn.Module):
 
     def forward(self, clips: list[Tensor]) -> list[Tensor]:
         clips = [clip.T[..., None] if clip.ndim == 2 else clip for clip in clips]  # spectrograms
-        whole = self.training or not clips[0].is_cpu
-        groups = [clips] if whole else self._groups(clips)
+        if not (clips[0].is_cpu or self.training or torch.is_grad_enabled()):
+            return self._run(SpacedBatch.of(clips)).clips()
+        groups = [clips] if self.training or not clips[0].is_cpu else self._groups(clips)
         return [clip for group in groups for clip in self._run(PackedBatch.of(group)).clips()]
 
     def _run(self, batch: PackedBatch) -> PackedBatch:
