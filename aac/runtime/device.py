@@ -1,5 +1,7 @@
 """Setting a device up, and the precision that a model runs in on it."""
 
+import gc
+
 import torch
 from torch import Tensor
 
@@ -14,6 +16,12 @@ def set_up(device: torch.device | str) -> torch.device:
         # cuDNN's attention takes about a second to plan each new shape, and clips vary in length.
         torch.backends.cuda.enable_cudnn_sdp(False)
     return device
+
+
+def release_gpu_memory() -> None:
+    """Leave what this process no longer needs to the other workers on its GPU."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def fast_precision(device: torch.device) -> str:

@@ -27,6 +27,8 @@ class Health(NamedTuple):
     precision: str = ""
     """The faster precision of a device that works."""
     fault: str = ""
+    free: int = 0
+    """Bytes of a GPU's memory."""
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -39,8 +41,8 @@ def choose_device(name: str | None = None) -> torch.device:
     return set_up(next(iter(_working(tried, "--device"))))
 
 
-def usable_devices(asked: Sequence[str]) -> dict[str, str]:
-    """The faster precision of each device that works, among those asked for or else all GPUs.
+def usable_devices(asked: Sequence[str]) -> dict[str, Health]:
+    """The devices that work, among those asked for or else all GPUs.
 
     Each GPU is tried in a process of its own, so that this one holds no memory on any of them.
     """
@@ -72,7 +74,7 @@ def try_device(name: str) -> Health:
                 return Health(fault=fault)
             ones = torch.ones(8, 8, 8, 8, device=device)
             (torch.conv2d(ones, ones, padding=1) @ torch.ones(3, 3, device=device)).sum().item()
-            return Health(fast_precision(device))
+            return Health(fast_precision(device), free=int(torch.cuda.mem_get_info(device)[0]))
     except Exception as error:  # torch raises several types, depending on where CUDA fails.
         return Health(fault=_explain(str(error).strip() or repr(error)))
 
@@ -92,8 +94,8 @@ def _try_apart(name: str) -> Health:
     return Health(*json.loads(done.stdout.splitlines()[-1]))
 
 
-def _working(tried: dict[str, Health], option: str) -> dict[str, str]:
-    working = {name: health.precision for name, health in tried.items() if not health.fault}
+def _working(tried: dict[str, Health], option: str) -> dict[str, Health]:
+    working = {name: health for name, health in tried.items() if not health.fault}
     faults = [
         f"Cannot use {', '.join(name for name in tried if tried[name].fault == fault)}: {fault}"
         for fault in dict.fromkeys(health.fault for health in tried.values() if health.fault)

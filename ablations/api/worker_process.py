@@ -1,4 +1,4 @@
-"""The entry point of a worker process: `python -m ablations.api.worker_process DEVICE < JOB`."""
+"""The entry point of a worker process: `python -m ablations.api.worker_process ... < JOB`."""
 
 import os
 import sys
@@ -12,11 +12,11 @@ import psutil
 from ablations.execution.job import Job
 from ablations.execution.pool import RESTART, RETIRE
 from ablations.execution.store import Store
-from ablations.execution.work import Work
+from ablations.execution.work import ANY, Work
 from ablations.execution.worker import DeviceFaultError, ProcessSpoiltError, Worker
 
 
-def work(job: Job, device: str, debug: bool = False) -> None:
+def work(job: Job, device: str, role: str = ANY, debug: bool = False) -> None:
     """Build the job's stages until none is left."""
     from aac.runtime.cpu import tune_memory
     from ablations.execution.queue import Queue
@@ -31,13 +31,13 @@ def work(job: Job, device: str, debug: bool = False) -> None:
 
         work_on(job, worker)
     else:
-        Queue(todo).drain(worker.build)
+        Queue(todo).drain(worker.build, role)
 
 
-def main(device: str, launcher: str) -> NoReturn:
+def main(device: str, role: str, launcher: str) -> NoReturn:
     threading.Thread(target=_end_with, args=[int(launcher)], daemon=True).start()
     try:
-        work(Job.from_json(sys.stdin.buffer.read()), device)
+        work(Job.from_json(sys.stdin.buffer.read()), device, role)
     except ProcessSpoiltError:
         os._exit(RESTART)
     except DeviceFaultError as error:

@@ -13,12 +13,14 @@ from optuna.exceptions import UpdateFinishedTrialError
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ablations.execution import storage
-from ablations.execution.work import Work
+from ablations.execution.work import ANY, DEVICE, HOST, Work
 from ablations.stages.kinds import KINDS
 from ablations.stages.stage import Stage
 
 LONGEST_PAUSE = 3.0
 """Seconds between looks at the queue, at most, while others hold all that is ready."""
+PATIENCE = 5.0
+"""Seconds that a GPU's worker stays idle before it takes a stage that needs no GPU."""
 
 
 class Queue:
@@ -50,10 +52,12 @@ class Queue:
                     live[name] = self._storage.create_new_trial(self._id, waiting)
         return [(live[name], stage) for name, stage in needed.items()]
 
-    def drain(self, build: Callable[[Stage], None]) -> None:
+    def drain(self, build: Callable[[Stage], None], role: str = ANY) -> None:
         """Build whatever is ready and free until nothing is left, taking over from dead peers."""
         idle_since = time.monotonic()
-        while trials := self.fill():
+        while trials := [(n, s) for n, s in self.fill() if not (role == HOST and s.needs_device)]:
+            if role == DEVICE and time.monotonic() - idle_since < PATIENCE:
+                trials = [(trial, stage) for trial, stage in trials if stage.needs_device]
             if sum(self._try(trial, stage, build) for trial, stage in trials):
                 idle_since = time.monotonic()
             else:

@@ -7,6 +7,9 @@ from aac.files import digest
 from ablations.execution.store import Store
 from ablations.stages.stage import Stage
 
+ANY, DEVICE, HOST = "any", "device", "host"
+"""A worker's role: it takes any stage, prefers those that need a device, or takes only the rest."""
+
 
 @dataclass(frozen=True)
 class Work:

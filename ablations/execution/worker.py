@@ -70,6 +70,10 @@ class Worker:
             if self.debug:
                 raise
             self._fail(stage, error)
+        if self.device != "cpu":
+            from aac.runtime.device import release_gpu_memory
+
+            release_gpu_memory()
 
     def _build(self, stage: Stage, opened: Opened, on_epoch: OnEpoch) -> Record:
         from aac.runtime.cpu import release_memory
@@ -143,11 +147,19 @@ class Worker:
                 self.build(stage)
 
     def _fail(self, stage: Stage, error: Exception) -> None:
-        cause, faults = plugins.explain(error), self.store.status(stage).get("faults", 0)
+        cause, faults = plugins.explain(error), self.store.status(stage).get("failed_on", [])
         with self.store.log(stage).open("a", encoding="utf-8") as log:
             traceback.print_exception(error, file=log)
-        if self.device != "cpu" and faults < MAX_FAULTS and _is_device_fault(error, self.device):
-            self.store.update_status(stage, faults=faults + (not _is_out_of_memory(error)))
+        here = f"{platform.node()} {self.device}"
+        others = [name for name in faults if name != here]
+        if (
+            self.device != "cpu"
+            and len(others) < MAX_FAULTS
+            and _is_device_fault(error, self.device)
+        ):
+            self.store.update_status(
+                stage, failed_on=others + [here] * (not _is_out_of_memory(error))
+            )
             raise DeviceFaultError(cause.rstrip(".") + ".") from error
         self.store.update_status(stage, error=cause)
         if self.device != "cpu":

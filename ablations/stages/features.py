@@ -30,6 +30,7 @@ class Features(Stage):
     kind = "features"
     outputs = (CLIPS,)
     is_cache = True
+    needs_device = False
 
     @classmethod
     def plan(cls, planner: Planner, settings: Settings, split: str) -> Self:

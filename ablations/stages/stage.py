@@ -35,7 +35,7 @@ class Context:
     text: list[str]
     """The captions behind the vocabulary. A sample of a corpus keeps those of the whole."""
     watch: Callable[[float, list[Record]], None] = lambda *_: None
-    """Is told the share of the stage that is done, and the epochs that are safely on disk."""
+    """Is told the share of the stage that is done, and the epochs so far."""
     cache_room: Callable[[], float] = lambda: math.inf
 
     @property
@@ -65,6 +65,8 @@ class Stage:
     """The files that it leaves in its folder."""
     is_cache: ClassVar[bool] = False
     """Whether it can be deleted without losing a result."""
+    needs_device: ClassVar[bool] = True
+    """False if a CPU does it well, so that it need not keep a GPU waiting."""
 
     key: str
     name: str

@@ -14,6 +14,7 @@ from ablations.stages.stage import WEIGHTS, Context, Cost, Record, Stage
 class Words(Stage):
     kind = "words"
     outputs = (WEIGHTS,)
+    needs_device = False
 
     @classmethod
     def plan(cls, planner: Planner, settings: Settings, seed: int) -> Self:

@@ -17,25 +17,32 @@ WORKER = '''
 """The real worker process, with stages that take no time. TROUBLE says what happens to them."""
 import os, signal, sys, time, types
 from ablations.api import worker_process
-from ablations.execution import worker
+from ablations.execution import queue, worker
 
 def build(self, stage, opened, on_epoch):
     self.store.update_status(stage, host=worker.platform.node(), pid=os.getpid())
     trouble = os.environ["TROUBLE"]
-    if self.device in trouble:
+    (self.store.root / f"built {stage.kind} {self.device} {os.getpid()}").touch()
+    if self.device in trouble or (trouble == "crowded" and is_among_first(self, 2)):
         (self.store.root / "tried").touch()
         raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
-    while "cuda" in trouble and not (self.store.root / "tried").exists():
-        time.sleep(0.05)
     count = self.store.root / "signals"
     if trouble.startswith("SIG") and stage.kind == "words" and len([*count.glob("*")]) < 3:
         (count / str(os.getpid())).mkdir(parents=True)
         signal.raise_signal(signal.Signals[trouble])
     return {}
 
+def is_among_first(self, count):
+    names = [path.name.split() for path in self.store.root.glob("built * cuda*")]
+    return self.device != "cpu" and len({name[-1] for name in names}) <= count
+
+queue.PATIENCE = 60
 worker.Worker._build, worker.Worker._refill = build, lambda *_: None
 sys.modules["torch"] = types.SimpleNamespace(OutOfMemoryError=MemoryError, Tensor=type("T", (), {}))
 sys.modules["aac.runtime.cpu"] = types.SimpleNamespace(tune_memory=lambda: None)
+sys.modules["aac.runtime.device"] = types.SimpleNamespace(release_gpu_memory=lambda: None)
+while sys.argv[1] == "cuda:1" and not os.path.exists(os.environ["TRIED"]):
+    time.sleep(0.05)
 worker_process.main(*sys.argv[1:])
 '''
 
@@ -46,6 +53,7 @@ def run(tones, tmp_path, monkeypatch, user_code):
     monkeypatch.setattr(pool, "ENTRY_POINT", "quick_worker")
     plan = Plan.of(Study.load(write_study(tmp_path / "s.toml", seeds=1), data=tones, out=tmp_path))
     plan.store.create()
+    monkeypatch.setenv("TRIED", str(plan.store.root / "tried"))
 
     def run(trouble, *devices):
         monkeypatch.setenv("TROUBLE", trouble)
@@ -61,6 +69,24 @@ def run(tones, tmp_path, monkeypatch, user_code):
 def test_a_broken_gpu_is_retired_and_the_others_finish_the_study(run, capsys):
     assert run("cuda:0", "cuda:0", "cuda:1") == [True, True]
     assert capsys.readouterr().err.count("cuda:0 cannot be used") == 1
+
+
+def test_many_workers_on_a_broken_gpu_count_as_one_fault(run):
+    with pytest.raises(pool.WorkerError, match="cuda:0 cannot be used"):
+        run("cuda:0", *["cuda:0"] * 3)
+    assert not any(run.plan.store.error(goal) for goal in run.plan.work.goals)
+
+
+def test_workers_that_crowd_each_other_out_give_way_to_one(run, capsys):
+    assert run("crowded", "cuda:0", "cuda:0") == [True, True]
+    assert "cuda:0 goes on with one worker fewer" in capsys.readouterr().err
+
+
+def test_work_that_needs_no_gpu_does_not_hold_one(run):
+    assert run("", "cuda:0") == [True, True]
+    built = [path.name.split()[1:3] for path in run.plan.store.root.glob("built *")]
+    assert {kind for kind, device in built if device == "cpu"} == {"features", "words"}
+    assert not {kind for kind, device in built if device != "cpu"} & {"features", "words"}
 
 
 def test_the_only_gpu_stops_the_study_with_its_cause_and_fails_no_cell(run):

@@ -21,9 +21,9 @@ CPU = Options(devices=("cpu",))
 @pytest.fixture(autouse=True)
 def untried(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    devices._precisions.cache_clear()
+    devices._usable.cache_clear()
     yield
-    devices._precisions.cache_clear()
+    devices._usable.cache_clear()
 
 
 @pytest.fixture
@@ -47,12 +47,16 @@ def nvidia_smi(cards, tmp_path, monkeypatch):
     return prints
 
 
-def test_every_gpu_gets_a_worker_or_several_if_asked(cards):
+def test_every_gpu_gets_as_many_workers_as_its_memory_and_the_cores_allow(cards):
     cards(*["A100"] * 8)
-    assert SERVER.slots(Options(), 60) == [Slot(f"cuda:{i}", 4) for i in range(8)]
+    assert SERVER.slots(Options(), 60) == [Slot(f"cuda:{i}", 1) for i in range(8)] * 3
+    assert SERVER.slots(Options(), 8) == [Slot(f"cuda:{i}", 4) for i in range(8)]
+    assert Machine(4, SERVER.memory).slots(Options(), 60) == [
+        Slot(f"cuda:{i}", 1) for i in range(8)
+    ]
     assert SERVER.slots(Options(workers=16), 60) == [Slot(f"cuda:{i}", 2) for i in range(8)] * 2
     chosen = SERVER.slots(Options(devices=("cuda:5", "cuda:2")), 60)
-    assert chosen == [Slot("cuda:5", 16), Slot("cuda:2", 16)]
+    assert chosen == [Slot("cuda:5", 5), Slot("cuda:2", 5)] * 3
     with pytest.raises(InputError, match="no device 'cuda:8'"):
         SERVER.slots(Options(devices=("cuda:8",)), 60)
 
@@ -92,7 +96,7 @@ def test_when_no_gpu_works_the_error_gives_the_cause_and_the_fix(cards, card, me
 def test_a_bad_gpu_among_good_ones_is_left_out_with_one_message(cards, capsys):
     cards("V100", "A100", "full", "A100")
     assert SERVER.precision(Options()) == "bfloat16"
-    assert SERVER.slots(Options(), 60) == [Slot("cuda:1", 16), Slot("cuda:3", 16)]
+    assert SERVER.slots(Options(), 60) == [Slot("cuda:1", 5), Slot("cuda:3", 5)] * 3
     old, full, rest = capsys.readouterr().err.splitlines()
     assert old.startswith("Cannot use cuda:0: the V100") and "cuda:2: it is full" in full
     assert rest == "Continuing on cuda:1, cuda:3."
@@ -145,7 +149,7 @@ def test_gpus_are_tried_in_other_processes_which_may_crash(tmp_path, monkeypatch
     )
     monkeypatch.syspath_prepend(os.fspath(tmp_path))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
-    assert gpus.usable_devices([]) == {"cuda:1": "float32"}
+    assert gpus.usable_devices([]) == {"cuda:1": gpus.Health("float32", free=39 * 10**9)}
     said = capsys.readouterr().err
     assert "ECC error" in said and "exit status 139" in said
     assert not torch.cuda.is_initialized()
