@@ -16,9 +16,11 @@ from aac import Captioner
 from aac.encoders import Encoder
 from aac.errors import InputError
 from aac.models.decoders.language_model import PREFIX_FRAMES, _pooled
+from aac.models.decoders.quicker import ends_with_head
 from aac.models.hub import HubModel
 from aac.models.network import Model
 from aac.models.parts import Beam, MinimumRisk
+from aac.runtime.device import autocast
 from tests.language_models import SIZES, auto_class, write_language_model
 from tests.stages import Bench
 from tests.tiny import tiny
@@ -101,6 +103,43 @@ def test_a_caption_does_not_depend_on_its_batch(kinds, name, method):
     model, clips = make(kinds[name], decoder__positions=True)
     alone = [method.generate(model, model.build_memory([clip]))[0] for clip in clips]
     assert method.generate(model, model.build_memory(clips)) == alone
+
+
+@pytest.mark.parametrize("name", [*SIZES])
+def test_the_quicker_layers_give_the_gradients_of_transformers_and_peft(kinds, name, monkeypatch):
+    def gradients():
+        model, clips = make(kinds[name])
+        for weight in model.decoder.parameters():
+            if not weight.any():  # LoRA's second factor, which would hide the first.
+                weight.data.normal_(std=0.1)
+        captions = [list(map(model.vocabulary.encode, texts)) for texts in TEXTS]
+        F.cross_entropy(*model.predict(model.build_memory(clips), captions)).backward()
+        return {key: value.grad for key, value in model.named_parameters() if value.requires_grad}
+
+    ours = gradients()
+    for shortcut in ("replace_layers", "share_keys", "ends_with_head"):
+        monkeypatch.setattr(f"aac.models.decoders.language_model.{shortcut}", lambda _: False)
+    assert all(value.any() for key, value in ours.items() if "lora" in key)
+    torch.testing.assert_close(ours, gradients(), atol=1e-4, rtol=1e-3)
+
+
+def test_a_model_that_changes_the_logits_of_its_output_layer_runs_to_its_end(kinds):
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(kinds["bart"].removeprefix("hf/"))
+    assert ends_with_head(model)
+    model.final_logits_bias[0, 5] = 1
+    assert not ends_with_head(model)
+
+
+@pytest.mark.parametrize("name", ["t5", "gpt2"])
+def test_bfloat16_gives_nearly_the_loss_of_float32(kinds, name):
+    model, clips = make(kinds[name])
+    captions, losses = [list(map(model.vocabulary.encode, texts)) for texts in TEXTS], []
+    for precision in ("bfloat16", "float32"):
+        with autocast(torch.device("cpu"), precision):
+            loss = F.cross_entropy(*model.predict(model.build_memory(clips), captions))
+        loss.backward()
+        losses.append(loss.item())
+    assert losses[0] == pytest.approx(losses[1], rel=0.05) and losses[0] != losses[1]
 
 
 @given(st.integers(1, 70), st.integers(1, 40))

@@ -1,5 +1,6 @@
 """A pre-trained language model from `transformers` as the decoder."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from aac.errors import InputError
 from aac.models.decoders.contract import Decoder, Memory, State, padded
+from aac.models.decoders.quicker import Head, ends_with_head, input_of, replace_layers, share_keys
 from aac.models.decoders.transformer import sinusoids
 from aac.models.hub import HubModel
 from aac.models.subwords import Subwords
@@ -29,6 +31,7 @@ def build(hub: HubModel, weights: str, tune: str, rank: int, **audio: Any) -> "L
     model.requires_grad_(tune == "all")
     if tune == "lora":
         _add_lora(model, rank)
+    replace_layers(model)
     return (CrossAttention if crossing else Prefix)(model, Subwords(hub).lead, **audio)
 
 
@@ -38,7 +41,9 @@ class LanguageModel(Decoder):
     def __init__(self, model: Any, lead: list[int], dim: int, pool: int, positions: bool) -> None:
         super().__init__()
         self.model, self.lead, self.pool, self.positions = model, lead, pool, positions
-        self.output = nn.Identity()
+        self.output = (
+            Head(model.get_output_embeddings()) if ends_with_head(model) else nn.Identity()
+        )
         self.norm, self.projection = nn.LayerNorm(dim), nn.Linear(dim, self.embedding.embedding_dim)
         nn.init.normal_(self.projection.weight, std=AUDIO_SCALE * dim**-0.5)
         nn.init.zeros_(self.projection.bias)
@@ -65,39 +70,61 @@ class LanguageModel(Decoder):
         ids = tokens.flatten(0, 1)
         if self.lead and not state:
             ids = torch.cat([ids.new_tensor(self.lead).expand(len(ids), -1), ids], 1)
-        logits, state = self.read(ids, memory, captions, state)
-        return logits[:, -length:].unflatten(0, (clips, captions)), state
+        hidden, state = self.read(ids, memory, captions, state)
+        return hidden[:, -length:].unflatten(0, (clips, captions)), state
 
     def read(
         self, ids: Tensor, memory: Memory, captions: int, state: State
     ) -> tuple[Tensor, State]:
-        """The logits of (clips x captions, length) tokens, and the keys and values so far."""
+        """What `output` takes for (clips x captions, length) tokens; the keys and values so far."""
         raise NotImplementedError
+
+    def run(self, **inputs: Any) -> Tensor:
+        """Up to the output layer where that is possible, so that padding need not pass it."""
+        whole = partial(self.model, **inputs, use_cache=True)
+        if isinstance(self.output, Head):
+            return input_of(self.model.get_output_embeddings(), whole)
+        return whole().logits
 
 
 class CrossAttention(LanguageModel):
     """For an encoder-decoder model, such as BART or T5."""
+
+    def __init__(self, model: Any, lead: list[int], **audio: Any) -> None:
+        super().__init__(model, lead, **audio)
+        self.shares_keys = share_keys(model)
 
     @property
     def embedding(self) -> Any:
         return self.model.get_decoder().get_input_embeddings()
 
     def build_memory(self, frames: Tensor, lengths: list[int]) -> Memory:
-        return padded(self.projected(frames, lengths, self.pool))
+        """The audio, its padding, and its keys and values, which all captions of a clip share."""
+        audio, padding = padded(self.projected(frames, lengths, self.pool))
+        cache = EncoderDecoderCache(_cache([]), _cache([]))
+        self.model.get_decoder()(
+            input_ids=audio.new_zeros(len(audio), 1, dtype=torch.long),  # Any token will do.
+            encoder_hidden_states=audio,
+            encoder_attention_mask=~padding,
+            cache=cache,
+            use_cache=True,
+        )
+        return [audio, padding, *_tensors(cache.cross_attention_cache)]
 
     def read(
         self, ids: Tensor, memory: Memory, captions: int, state: State
     ) -> tuple[Tensor, State]:
-        audio, padding = (tensor.repeat_interleave(captions, 0) for tensor in memory)
-        caches = _cache(state[: len(state) // 2]), _cache(state[len(state) // 2 :])
-        result = self.model(
-            encoder_outputs=BaseModelOutput(audio),  # type: ignore[arg-type]
-            attention_mask=~padding,
+        audio, padding, *heard = memory
+        if not self.shares_keys:
+            heard = [tensor.repeat_interleave(captions, 0) for tensor in heard]
+        shape_only, said = audio[:1].expand(len(ids), -1, -1), _cache(state)
+        hidden = self.run(
+            encoder_outputs=BaseModelOutput(shape_only),
+            attention_mask=~padding.repeat_interleave(captions, 0),
             decoder_input_ids=ids,
-            cache=EncoderDecoderCache(*caches),
-            use_cache=True,
+            cache=EncoderDecoderCache(said, _cache(heard)),
         )
-        return result.logits, _tensors(caches[0]) + _tensors(caches[1])
+        return hidden, _tensors(said)
 
 
 class Prefix(LanguageModel):
@@ -114,8 +141,7 @@ class Prefix(LanguageModel):
         self, ids: Tensor, memory: Memory, captions: int, state: State
     ) -> tuple[Tensor, State]:
         cache = _cache(state or [tensor.repeat_interleave(captions, 0) for tensor in memory])
-        result = self.model(input_ids=ids, cache=cache, use_cache=True)
-        return result.logits, _tensors(cache)
+        return self.run(input_ids=ids, cache=cache), _tensors(cache)
 
 
 def _load(hub: HubModel, weights: str) -> Any:
@@ -175,7 +201,8 @@ def _pooled(clip: Tensor, count: int) -> Tensor:
 def _cache(tensors: list[Tensor]) -> DynamicCache:
     cache = DynamicCache()
     for layer, (keys, values) in enumerate(zip(tensors[::2], tensors[1::2], strict=True)):
-        cache.update(keys, values, layer)
+        cache.update(keys[:, :, :0], values[:, :, :0], layer)  # Given all, it would copy them.
+        cache.layers[layer].keys, cache.layers[layer].values = keys, values
     return cache
 
 
