@@ -62,12 +62,27 @@ def read_json(path: Path) -> Any:
 
 def remembered(topic: str, question: Any, work_out: Callable[[], Any]) -> Any:
     """JSON data that is worked out once for each question, and kept in the cache folder."""
-    path = cache_folder() / topic / f"{digest(question)}.json"
     with suppress(OSError, ValueError):
-        return read_json(path)
+        return read_json(_answer(topic, question))
+    remember(topic, question, work_out())
+    return read_json(_answer(topic, question))
+
+
+def recall(topic: str, question: Any) -> Any:
+    """None if no answer is kept."""
+    with suppress(OSError, ValueError):
+        return read_json(_answer(topic, question))
+    return None
+
+
+def remember(topic: str, question: Any, answer: Any) -> None:
+    path = _answer(topic, question)
     path.parent.mkdir(exist_ok=True)
-    write_json(path, work_out())
-    return read_json(path)
+    write_json(path, answer)
+
+
+def _answer(topic: str, question: Any) -> Path:
+    return cache_folder() / topic / f"{digest(question)}.json"
 
 
 def link(source: Path, target: Path) -> None:

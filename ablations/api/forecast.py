@@ -1,23 +1,13 @@
 """`ablations plan`: what is done, shared and left, and what the rest will cost."""
 
-import os
-import platform
-import tempfile
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 from rich.console import Console
 from rich.table import Table
 
-from aac.errors import InputError
-from aac.files import remembered
-from aac.parts.plugins import explain
-from aac.progress import waiting
-from ablations.execution.devices import Slot, this_machine
+from ablations.api import timings
+from ablations.execution.devices import Slot
 from ablations.execution.plan import Plan
 from ablations.execution.reasons import reasons
 from ablations.stages.kinds import KINDS
@@ -27,8 +17,6 @@ from ablations.study.definition import Definition
 
 START_SECONDS = 15
 """Starting the workers and writing the report, which take much the same for any study."""
-FREE = (".epochs", ".lr", ".weights", ".lr_decay", ".weight_decay")
-"""The endings of settings that do not change the time of an epoch."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +27,11 @@ class Left:
 
 def costs(plan: Plan, slot: Slot) -> dict[Stage, Left]:
     """Of each missing stage, on one worker."""
-    rates = {stage: _cost(stage, plan, slot) for stage in plan.missing()}
-    wanted = sum(rate.bytes for stage, rate in rates.items() if stage.kind == "activations")
-    budget = plan.study.options.cache_gb * 1e9
-    cached = min(1, budget / wanted) if wanted else bool(budget)
-    found = {}
+    missing = plan.missing()
+    rates = {s: timings.seen(s, plan, slot) or timings.timed(s, plan, slot) for s in missing}
+    if _cached_share(rates, plan) < 1:
+        rates |= {stage: timings.timed(stage, plan, slot) for stage in missing if stage.phase}
+    cached, found = _cached_share(rates, plan), {}
     for stage, rate in rates.items():
         epoch = rate.epoch + (1 - cached) * rate.uncached_epoch
         seconds = rate.once + epoch * (stage.epochs - len(plan.store.history(stage)))
@@ -63,12 +51,8 @@ def wall_seconds(cost: dict[Stage, Left], workers: int) -> float:
 
 
 def show(study: Definition) -> None:
-    machine, options = this_machine(), study.options
-    asked = [options.devices, options.slurm, options.workers, asdict(machine)]
-    plan = Plan.of(study, fastest=lambda: _here(asked, lambda: machine.precision(options)))
-    count = len(plan.cells)
-    known = _here([asked, count], lambda: list(map(asdict, machine.slots(options, count))))
-    slots = [Slot(**slot) for slot in known]
+    plan = Plan.of(study, fastest=lambda: timings.precision(study.options))
+    count, slots = len(plan.cells), timings.slots(plan)
     cost = costs(plan, slots[0])
     users = Counter(stage for _, last in plan.cells for stage in last.ancestry())
 
@@ -96,38 +80,10 @@ def show(study: Definition) -> None:
         )
 
 
-def _cost(stage: Stage, plan: Plan, slot: Slot) -> Cost:
-    clips = stage.clips.of(plan.corpus)
-
-    def measure() -> dict[str, float]:
-        import torch
-
-        from aac.runtime.cpu import tune_memory
-        from aac.runtime.device import set_up
-        from ablations.stages.stopwatch import Stopwatch
-
-        tune_memory()
-        torch.set_num_threads(slot.threads)
-        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        with waiting(f"Timing this machine, once: {stage.label}"), scratch as folder:
-            return asdict(stage.cost(Stopwatch(stage, clips, set_up(slot.device), Path(folder))))
-
-    shape = {k: v for k, v in stage.values.items() if k == "words.epochs" or not k.endswith(FREE)}
-    shape |= {k: v for k, v in stage.identity.inputs.items() if k in ("input", "decoder.dim")}
-    code = [value for name, value in stage.identity.inputs.items() if name.endswith(".py")]
-    corpus = [plan.corpus.name, *map(len, clips.splits.values())]
-    kind = "train" if stage.kind == "finetune" else stage.kind
-    question = [kind, stage.split, stage.unfrozen, shape, code, corpus, asdict(slot)]
-    try:
-        return Cost(**_here(question, measure))
-    except Exception as error:
-        cause = f"{stage.label} fails: {explain(error)}"
-        raise InputError(f"{cause} Run it with `ablations run --debug` for more.") from None
-
-
-def _here(question: Any, work_out: Callable[[], Any]) -> Any:
-    machine = [platform.node(), version("torch"), os.environ.get("CUDA_VISIBLE_DEVICES")]
-    return remembered("timings", [machine, question], work_out)
+def _cached_share(rates: dict[Stage, Cost], plan: Plan) -> float:
+    wanted = sum(rate.bytes for stage, rate in rates.items() if stage.kind == "activations")
+    budget = plan.study.options.cache_gb * 1e9
+    return min(1, budget / wanted) if wanted else bool(budget)
 
 
 def _duration(seconds: float) -> str:

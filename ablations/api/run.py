@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from aac.errors import InputError
 from aac.progress import bars, console
 from ablations.analysis.outcomes import Outcomes
+from ablations.api import timings
 from ablations.api.redo import forget, own_stages
 from ablations.api.results import Results
 from ablations.execution import reasons
@@ -35,6 +36,7 @@ def run(study: Definition, debug: bool = False, redo: Sequence[str] = ()) -> Res
             outcomes.prepare()
             for name, reason in outcomes.unable.items():
                 console.print(f"{name} will not be scored in this run: {reason}", style="yellow")
+            missing = plan.missing()
             try:
                 _queue(plan)
                 _train_here(job) if debug else _train(plan, job, mlflow.update)
@@ -42,6 +44,8 @@ def run(study: Definition, debug: bool = False, redo: Sequence[str] = ()) -> Res
                 outcomes.hurry()
                 mlflow.finish()
                 raise
+            if not debug and study.options.slurm is None and study.options.workers != 0:
+                timings.learn(plan, missing)
         reasons.remember(plan)
         return _publish(plan, outcomes, mlflow)
 

@@ -81,6 +81,18 @@ def test_plan_counts_and_prices_only_what_is_new(finished):
     assert "Left: about" in said
 
 
+def test_plan_takes_the_times_of_the_last_run_after_a_caption_is_edited(finished, tones, tmp_path):
+    arguments, _ = finished
+    data = shutil.copytree(tones, tmp_path / tones.name)
+    table = next(data.glob("*development*.csv"))
+    table.write_text(table.read_text().replace(" tone", " beep", 1))
+    edited = [data if each == tones else each for each in arguments]
+    said = ablations("plan", *edited, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "the captions of the development split changed" in said.stdout
+    assert " torch\n" not in said.stderr
+    assert "0 of 4 cells are done" in said.stdout and "Left: about" in said.stdout
+
+
 def test_python_runs_from_a_script_without_a_main_guard(finished, tones, tmp_path):
     arguments, out = finished
     out = shutil.copytree(out, tmp_path / "moved")
