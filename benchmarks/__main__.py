@@ -14,8 +14,11 @@ from benchmarks.timing import Row, seconds
 
 PARTS = (
     *("study", "decoder", "beam", "encoders", "features", "metrics"),
-    *("scale", "report", "engine", "start"),
+    *("dcase", "hf_decoders", "hf_encoder"),
+    *("scale", "report", "engine", "start", "plan", "busy", "release"),
 )
+ON_REQUEST = ("forecast",)
+"""Too long to run every time."""
 
 
 def matrix_rate() -> float:
@@ -40,7 +43,7 @@ def measure(part: str, data: str) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"Some of: {', '.join(PARTS)}.")
+    parser.add_argument("parts", nargs="*", help=f"Some of: {', '.join(PARTS + ON_REQUEST)}.")
     parser.add_argument("--data", default="demo", help="A corpus of real 15-30 s clips.")
     arguments = parser.parse_args()
     rate, device = matrix_rate(), choose_device()

@@ -1,13 +1,12 @@
 """How long a user waits for an answer, from a cold process."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from aac.data.corpus import Corpus
 from aac.models.saved import WEIGHTS, describe_model, save_tensors
+from benchmarks.command import ablations
 from benchmarks.timing import Row, once, seconds
 from benchmarks.workshop import Workshop
 
@@ -24,17 +23,11 @@ def rows(corpus: Corpus) -> Iterator[Row]:
         yield _row("A mistyped setting", 0.5, ["run", *study, "--set", "train.epoch=1"], status=1)
         yield _row("`plan`, once it has timed the machine", 2, ["plan", *study])
         yield _row("`caption`, one clip, full-size CNN10", 4, ["caption", shop.store.root, clip])
-        first = once(lambda: _ablations(["run", *study], 0))
+        first = once(lambda: ablations("run", *study))
         yield Row("`run finetune` on `demo`", "a limit of 240 s", 240, first, 1)
         yield _row("The same again", 5, ["run", *study])
 
 
 def _row(work: str, limit: float, arguments: list[str | Path], status: int = 0) -> Row:
-    took = seconds(lambda: _ablations(arguments, status))
+    took = seconds(lambda: ablations(*arguments, status=status))
     return Row(work, f"a limit of {limit} s", limit, took, 1)
-
-
-def _ablations(arguments: list[str | Path], status: int) -> None:
-    done = subprocess.run([sys.executable, "-m", "ablations", *arguments], capture_output=True)
-    if done.returncode != status:
-        raise RuntimeError(done.stderr.decode())

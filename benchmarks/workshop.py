@@ -3,11 +3,13 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 from torch.utils.flop_counter import FlopCounterMode
 
 from aac.data.corpus import Corpus
+from aac.files import read_json, write_json
 from aac.parts.sections import Phase
 from aac.runtime.device import fast_precision
 from aac.runtime.gpus import choose_device
@@ -22,14 +24,17 @@ from ablations.stages.stage import FITTING_SPLITS, Context, Stage
 from ablations.stages.train import Train
 
 CLIPS = 16
+CLOTHO = {"development": 3839, "validation": 1045}
 WORDS = 4368
 
 
 class Workshop:
     """Random weights time the same as published ones, so it needs no download."""
 
-    def __init__(self, corpus: Corpus, preset: str = "paper", **changes: object) -> None:
-        splits = {split: clips[:CLIPS] for split, clips in corpus.splits.items()}
+    def __init__(
+        self, corpus: Corpus, preset: str = "paper", clips: int = CLIPS, **changes: object
+    ) -> None:
+        splits = {name: split[:clips] for name, split in corpus.splits.items()}
         self.corpus, self.device = replace(corpus, splits=splits), choose_device()
         chosen = {"encoder.name": "cnn10", "encoder.weights": "none"}
         chosen |= {"precision": fast_precision(self.device)}
@@ -53,6 +58,17 @@ class Workshop:
     def task(self, unfrozen: int) -> Captioning:
         stage = self.stage(unfrozen)
         return stage.task(self.context(stage))
+
+    def repeated(self, unfrozen: int, counts: dict[str, int]) -> Captioning:
+        """A task whose splits have this many clips. They repeat, so the disk holds only a few."""
+        stage = self.stage(unfrozen)
+        context = self.context(stage)
+        for split, count in counts.items():
+            cache = self.store.path(stage.parents["activations"]) / f"{split}.json"
+            for index in (cache, self.store.path(stage.parents[split]) / "clips.json"):
+                write_json(index, list(islice(cycle(read_json(index)), count)))
+        splits = {s: tuple(islice(cycle(self.corpus.splits[s]), n)) for s, n in counts.items()}
+        return stage.task(replace(context, corpus=replace(self.corpus, splits=splits)))
 
     def build(self, stage: Stage) -> None:
         context = self.context(stage)
