@@ -19,9 +19,12 @@ from ablations.execution.worker import DeviceFaultError, ProcessSpoiltError, Wor
 def work(job: Job, device: str, role: str = ANY, debug: bool = False) -> None:
     """Build the job's stages until none is left."""
     from aac.runtime.cpu import tune_memory
+    from aac.runtime.spinning import spin_only_on_free_cores
     from ablations.execution.queue import Queue
 
     tune_memory()
+    if not debug:  # Its thread would outlive the study in the user's own process.
+        spin_only_on_free_cores()
     options, store = job.study.options, Store(job.study.options.out)
     todo = Work(store, job.study.title(job.corpus.name), job.goals)
     room = options.cache_gb * 1e9
