@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1]
-WAITING = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME")
+SHORT_STUDY = ("finetune", "--seeds", "1", "--set", "encoder.name=cnn10")
+WAITING = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT")
 """Left out of the environment, so that the toolkit's own choice is timed."""
 
 
