@@ -40,7 +40,7 @@ class Transformer(Layered):
     positions: bool = False
     """Add sinusoidal positions to the encoder's output."""
     activation: Literal["relu", "gelu"] = "relu"
-    """Of the feed-forward layers."""
+    """The activation of the feed-forward layers."""
     init: Literal["scaled", "torch"] = "scaled"
     """How the weights start. With `torch`, as in the DCASE 2024 baseline, random embeddings have
     variance 1 instead of 1 / dim, and all layers start equal."""
@@ -127,7 +127,7 @@ class MinimumRisk(Bounded):
     temperature: Annotated[float, Field(ge=0.01, le=10)] = 0.5
     """Divides the logits before sampling."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 0.95
-    """Sample from the likeliest tokens that together have this probability."""
+    """Sample from the most likely tokens that together have this probability."""
 
 
 class Beam(Bounded):

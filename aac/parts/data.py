@@ -31,8 +31,8 @@ class PhaseCorpus(Section):
 
     corpus: str = ""
     """What this stage trains on: a name from [`corpora`](corpora.md), or `own` for the study's own
-    corpus alone. Empty means the own corpus, and in stages that learn to caption also those that
-    have a weight."""
+    corpus alone. If empty, it trains on the study's own corpus. A stage that learns to caption
+    then also uses the corpora that have a weight."""
 
 
 class Source(Section):
@@ -64,7 +64,7 @@ class Start(Part):
     scope = "start"
 
     start_from: str = ""
-    """The folder of a model that this toolkit saved. Training carries on from its weights."""
+    """The folder of a model that this toolkit saved. Training continues from its weights."""
 
     def files(self) -> list[Path]:
         return [Path(self.start_from, name).expanduser() for name in MODEL_FILES if self.start_from]

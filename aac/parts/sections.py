@@ -15,11 +15,11 @@ class Pretrain(Section):
     epochs: Size = 30
     """Epochs of `keywords` pre-training."""
     lr: Positive = 1e-3
-    """Its learning rate."""
+    """The learning rate of pre-training."""
     batch: Size = 16
-    """Its clips per step."""
+    """Clips per step of pre-training."""
     keywords: Size = 300
-    """How many of the training captions' most common content words it learns to tag."""
+    """How many of the training captions' most common content words the encoder learns to tag."""
 
 
 class Words(Section):
@@ -35,12 +35,12 @@ class Train(Section):
     epochs: Size = 30
     """Epochs of the first stage, in which a pre-trained encoder is frozen."""
     lr: Positive = 1e-4
-    """Its learning rate. The other settings of `train` hold in all stages."""
+    """The first stage's learning rate. The other settings of `train` apply to all stages."""
     encoder_lr: Amount = 0.0
     """A separate learning rate for an encoder that trains in the first stage. 0 takes `lr`."""
     sampling: Literal["captions", "clips", "one-caption"] = "captions"
     """What an epoch's samples are: all `captions`, all `clips` (a clip's captions share an encoder
-    pass), or `one-caption` of each clip, drawn anew in each epoch."""
+    pass), or `one-caption` of each clip, drawn again in each epoch."""
     batch: Size = 8
     """Samples per batch."""
     accumulate: Size = 1
@@ -59,7 +59,7 @@ class Loop(Section):
     clip_norm: Positive = 2.5
     """Largest gradient norm."""
     swa_epochs: Count = 5
-    """Average the weights of this many last epochs of a stage. Below 2 is off."""
+    """Average the weights of this many last epochs of a stage. 0 and 1 turn it off."""
 
 
 class Finetune(Section):
@@ -68,9 +68,9 @@ class Finetune(Section):
     blocks: Count | Literal["all"] = 2
     """How many of the encoder's last blocks this stage unfreezes, or `all`."""
     epochs: Count = 30
-    """Its epochs. 0 leaves it out."""
+    """Epochs of this stage. With 0, the stage is skipped."""
     lr: Positive = 1e-5
-    """Its learning rate."""
+    """The learning rate of this stage."""
     encoder_lr: Amount = 0.0
     """A separate learning rate for the unfrozen blocks. 0 takes `lr`."""
 
@@ -84,8 +84,8 @@ class Precision(Section):
     scope = "encoder"
 
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` takes bfloat16 where the device has instructions for it. A study that is already
-    begun keeps its precision."""
+    """`auto` uses bfloat16 where the device has instructions for it. A study that has already
+    started keeps its precision."""
 
 
 @dataclass(frozen=True)

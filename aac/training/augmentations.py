@@ -22,11 +22,11 @@ class SpecAugment(Augmentation):
     time_masks: Count = 2
     """Time masks per augmented sample."""
     time_width: Size = 30
-    """Each is narrower than this many frames. On a waveform, a frame is 10 ms."""
+    """A time mask is narrower than this many frames. On a waveform, a frame is 10 ms."""
     frequency_masks: Count = 2
     """Frequency masks per augmented sample."""
     frequency_width: Size = 15
-    """Each is narrower than this many bins. A waveform counts as 64 mel bands."""
+    """A frequency mask is narrower than this many bins. A waveform counts as 64 mel bands."""
 
     def apply(self, clip: "Tensor", rate: float, rng: "Generator") -> "Tensor":
         from aac.frontends.waveform import without_bands
@@ -53,7 +53,7 @@ class Mixup(EmbeddingAugmentation):
     weight. 0 is off."""
     mixup_words: bool = False
     """Mix the decoder's input word embeddings too, as the DCASE 2024 baseline does. A batch then
-    has one share, and a mix lasts as long as the longer clip."""
+    has one mixing weight, and a mix lasts as long as the longer clip."""
 
     def unused(self) -> set[str]:
         return set() if self.mixup else {"mixup_words"}

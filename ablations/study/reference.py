@@ -14,14 +14,14 @@ INTRODUCTION = """# Settings
 
 `make docs` writes this page from the built-in parts and the presets.
 
-Any setting can stand in a study file or after `--set`. The defaults are the `paper` preset, and the
+You can give any setting in a study file or after `--set`. The defaults are the `paper` preset. The
 columns `fast` and `small` show what those presets change. A value marked * applies only to encoders
 with the weights `keywords` or `none`, because published weights keep their own size and input.
 
-A setting that only some parts have names them first. It has no effect on other parts.
+If only some parts have a setting, its meaning begins with their names. It has no effect on others.
 [Your own parts](extending.md) add their own settings, and the tables `losses`, `augmentations` and
-`metrics`. For more stages after `finetune`, give `phases.NAME` the same three settings. They run
-in the order of their names. Further corpora go in the table [`corpora`](corpora.md)."""
+`metrics`. For more stages after `finetune`, give `phases.NAME` the settings of `finetune`. They
+run in the order of their names. Further corpora go in the table [`corpora`](corpora.md)."""
 
 
 def page() -> Iterator[str]:

@@ -273,6 +273,8 @@ def test_a_worker_logs_what_code_prints_and_debug_brings_it_to_the_terminal(here
     assert debugger.returncode == 1 and "Traceback" not in errors
 
     (here / "talker.py").write_text(TALKER.replace("exec(self.then)", "1 / 0"))
+    with pytest.raises(InputError, match=r"ZeroDivisionError.*talker\.py, line"):
+        cli("plan", "talk")
     crash = CliRunner().invoke(app, ["run", "talk", "--debug"], env=PLAIN_METRICS)
     assert crash.exit_code == 1 and "1 / 0\n" in crash.stderr and "Traceback" in crash.stderr
 

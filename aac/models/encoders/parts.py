@@ -164,9 +164,9 @@ class Ast(Truncatable):
     }
 
     fold: Literal["simple", "time-preserving"] = "time-preserving"
-    """How 64 bins are cut and pasted into 128 (section 4.5.3)."""
+    """How 64 bins are cut and pasted into 128 (the paper's section 4.5.3)."""
     frames: Count = 2048
-    """Each clip is padded to this many frames before that. 0 keeps each clip's own length."""
+    """Each clip is padded to this many frames before the fold. 0 keeps its own length."""
     section: Size = 1
     """Frames in each odd or even section of the time-preserving method."""
 
