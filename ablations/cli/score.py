@@ -3,13 +3,15 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aac.errors import InputError
-from aac.metrics import EXTRAS, METRICS, Score, Scorer, unavailable
 from ablations.cli.table_options import ColumnsOption, SkipMissingOption
+
+if TYPE_CHECKING:
+    from aac.metrics import Score
 
 
 def score(
@@ -20,8 +22,8 @@ def score(
     metrics: Annotated[
         str | None,
         typer.Option(
-            help=f"Separate them with commas. The default is {', '.join(METRICS)}. "
-            f"You can also choose {', '.join(EXTRAS)}."
+            help="Separate them with commas. The default is bleu_1 to bleu_4, rouge_l, meteor, "
+            "cider_d, spice and spider. You can also choose fense and spider_fl."
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
@@ -34,6 +36,7 @@ def score(
     """Score predicted captions against references."""
     from aac.data.columns import parse
     from aac.data.tables import read_matched
+    from aac.metrics import METRICS, Scorer, unavailable
 
     matched = read_matched(references, [predictions], parse(columns), skip_missing)
     clips, captions = matched.references, matched.predictions[predictions]
@@ -71,6 +74,8 @@ def _without(names: Sequence[str], reasons: dict[str, str], required: bool) -> l
 
 
 def _named(metrics: str) -> tuple[str, ...]:
+    from aac.metrics import EXTRAS, METRICS
+
     names = metrics.lower().replace("-", "_").replace(",", " ").split()
     if not names:
         raise InputError(f"--metrics is empty. Choose from: {', '.join(METRICS + EXTRAS)}.")
@@ -85,7 +90,7 @@ def _check_target(path: Path, inputs: list[Path]) -> None:
 
 
 def _write_clips(
-    path: Path, clips: list[str], captions: list[str], scores: dict[str, Score]
+    path: Path, clips: list[str], captions: list[str], scores: dict[str, "Score"]
 ) -> None:
     import pandas as pd
 

@@ -14,9 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from aac.errors import InputError, unknown
 from aac.files import digest, read_json, write_json
-from aac.parts.identity import Identity
 from ablations.execution.store import Store
-from ablations.stages.kinds import with_ancestors
 from ablations.stages.stage import Record, Stage
 
 if TYPE_CHECKING:
@@ -49,7 +47,7 @@ class SavedStudy:
     def stages(self) -> dict[str, Stage]:
         """Enough of each stage to ask the store about it, and not enough to build it."""
         stages: dict[str, Stage] = {}
-        empty: Any = {"values": {}, "identity": Identity()}
+        empty: Any = dict.fromkeys(("values", "identity", "clips"))
         for name, outline in self.outline.items():
             parents = {role: stages[parent] for role, parent in outline["parents"].items()}
             stages[name] = Stage(key=name, name=name, **empty | outline | {"parents": parents})
@@ -137,6 +135,8 @@ def find(store: Store, name: str) -> SavedStudy:
 
 def save(plan: "Plan", is_launch: bool = True, report: Path | None = None) -> SavedStudy:
     """Add the plan's cells to its study's record. Only a launch replaces the last launch."""
+    from ablations.stages.kinds import with_ancestors
+
     study, store = plan.study, plan.store
     cells = {
         run_key(cell, last): {"arm": cell.arm, "across": cell.across, "seed": cell.seed}

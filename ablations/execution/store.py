@@ -11,7 +11,6 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from aac.errors import InputError
 from aac.files import read_json, write_json
-from aac.progress import console
 from ablations.execution.integrity import is_whole
 from ablations.stages.stage import CHECKPOINT, Record, Stage
 
@@ -136,6 +135,8 @@ class Store:
 
     def set_aside(self, path: Path, damaged: Path, keep: bool = True) -> None:
         """Move a file or a folder out of the way, so that it is made again."""
+        from aac.progress import console
+
         place = self.root / "damaged" / f"{time.time_ns()} {path.name}"
         place.parent.mkdir(exist_ok=True)
         with suppress(FileNotFoundError):  # Another launcher may have been first.

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from aac.data.corpus import Corpus
-from aac.data.selection import Selection
-from aac.parts.identity import Identity
-from aac.parts.sections import Unfrozen
-from aac.settings import Changes, Settings
-
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `ablations status` needs stages, and has no time to import the parts.
     import torch
+
+    from aac.data.corpus import Corpus
+    from aac.data.selection import Selection
+    from aac.parts.identity import Identity
+    from aac.parts.sections import Unfrozen
+    from aac.settings import Changes, Settings
 
 FITTING_SPLITS = ("development", "validation")
 WEIGHTS, DESCRIPTION, CHECKPOINT = "weights.safetensors", "model.json", "checkpoint.safetensors"
@@ -29,7 +29,7 @@ class Context:
     """Holds a folder for each finished stage."""
     draft: Path
     """The folder to fill."""
-    corpus: Corpus
+    corpus: "Corpus"
     """The stage's own clips: `stage.clips.of(corpus)`."""
     device: "torch.device"
     text: list[str]
@@ -54,6 +54,12 @@ class Cost:
     bytes: float = 0
 
 
+def _own_clips() -> "Selection":
+    from aac.data.selection import Selection
+
+    return Selection()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stage:
     """Plain data, so that workers get the very stages that the launcher planned."""
@@ -72,23 +78,25 @@ class Stage:
     name: str
     """Its folder. This is the key, unless an earlier release stored it under another name."""
     label: str
-    values: Changes
+    values: "Changes"
     """The settings that it reads. It is built with these alone, so its key cannot miss one."""
-    identity: Identity
+    identity: "Identity"
     parents: dict[str, "Stage"] = field(default_factory=dict)
     """By role: a split's features, `words`, `encoder`, `model` or `activations`."""
-    clips: Selection = field(default_factory=Selection)
+    clips: "Selection" = field(default_factory=_own_clips)
     seed: int = 0
     split: str = ""
     phase: str = ""
     """The section that describes its training. Empty if it trains no network."""
     epochs: int = 0
     lr: float = 0.0
-    unfrozen: Unfrozen = 0
+    unfrozen: "Unfrozen" = 0
     """How many of the encoder's last blocks train in it, or come after it."""
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> "Settings":
+        from aac.settings import Settings
+
         return Settings(self.values)
 
     def build(self, context: Context) -> Record:

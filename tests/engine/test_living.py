@@ -124,7 +124,8 @@ def test_status_of_a_thousand_running_cells_reads_only_the_record_and_the_store(
         running, failed, dead = cells("depth")[1:4]
     assert "2 done, 2 running, 2 failed, 994 missing" in said.stdout
     assert "on node7 cuda:1: epoch 2 of 2, about 0:01:30 left" in said.stdout
-    assert not any(f" {name}\n" in said.stderr for name in ("torch", "mlflow", "pandas", "numpy"))
+    slow = ("torch", "mlflow", "pandas", "numpy", "aac.parts", "rich.console")
+    assert not [name for name in slow if f" {name}\n" in said.stderr]
     assert (running["state"], running["host"], dead["state"]) == ("running", "node7", "missing")
     assert (failed["error"], Path(failed["log"]).read_text()) == ("the loss is nan", "a traceback")
 
