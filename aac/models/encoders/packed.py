@@ -89,8 +89,12 @@ class Conv(FusedConv):
         self, batch: PackedBatch, norm: nn.BatchNorm2d, skip: Tensor | None = None
     ) -> Tensor:
         """As `normed`, with `skip` added and then a ReLU."""
-        rows = self.normed(batch, norm)
-        return (rows if skip is None else rows.add_(skip)).relu_()
+        if not self.learns(norm):
+            rows = self.normed(batch, norm)
+            return (rows if skip is None else rows.add_(skip)).relu_()
+        # Changing the rows in place, which are a view, would make the backward pass copy them.
+        image = norm(to_image(self._convolve(batch, self.weight, None)))
+        return to_rows((image if skip is None else image.add_(to_image(skip))).relu_())
 
     def normed(self, batch: PackedBatch, norm: nn.BatchNorm2d) -> Tensor:
         """The new rows of the batch. BatchNorm's statistics cover real frames only."""
