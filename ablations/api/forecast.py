@@ -23,31 +23,35 @@ START_SECONDS = 15
 class Left:
     seconds: float
     bytes: float
+    alone: bool
+    """Whether it was timed with a GPU to itself, so that more workers on it may gain nothing."""
 
 
 def costs(plan: Plan, slot: Slot) -> dict[Stage, Left]:
     """Of each missing stage, on one worker."""
-    missing = plan.missing()
-    rates = {s: timings.seen(s, plan, slot) or timings.timed(s, plan, slot) for s in missing}
+    seen = {stage: timings.seen(stage, plan, slot) for stage in plan.missing()}
+    rates = {stage: rate or timings.timed(stage, plan, slot) for stage, rate in seen.items()}
     if _cached_share(rates, plan) < 1:
-        rates |= {stage: timings.timed(stage, plan, slot) for stage in missing if stage.phase}
+        rates |= {stage: timings.timed(stage, plan, slot) for stage in rates if stage.phase}
     cached, found = _cached_share(rates, plan), {}
     for stage, rate in rates.items():
         epoch = rate.epoch + (1 - cached) * rate.uncached_epoch
         seconds = rate.once + epoch * (stage.epochs - len(plan.store.history(stage)))
         share = cached if stage.kind == "activations" else 1
-        found[stage] = Left(seconds * share, rate.bytes * share)
+        alone = slot.device != "cpu" and stage.needs_device and rate is not seen[stage]
+        found[stage] = Left(seconds * share, rate.bytes * share, alone)
     return found
 
 
-def wall_seconds(cost: dict[Stage, Left], workers: int) -> float:
+def wall_seconds(cost: dict[Stage, Left], slots: list[Slot]) -> float:
     """The work divided evenly, unless one chain of stages takes longer."""
     chains: dict[Stage, float] = {}
     for stage in cost:
         before = max((chains.get(parent, 0) for parent in stage.parents.values()), default=0)
         chains[stage] = before + cost[stage].seconds
-    total = sum(each.seconds for each in cost.values())
-    return START_SECONDS + max(total / workers, *chains.values())
+    devices = len({slot.device for slot in slots})
+    divided = sum(each.seconds / (devices if each.alone else len(slots)) for each in cost.values())
+    return START_SECONDS + max(divided, *chains.values())
 
 
 def show(study: Definition) -> None:
@@ -73,7 +77,7 @@ def show(study: Definition) -> None:
         out.print(line)
     out.print(table)
     if cost:
-        seconds, disk = wall_seconds(cost, len(slots)), sum(each.bytes for each in cost.values())
+        seconds, disk = wall_seconds(cost, slots), sum(each.bytes for each in cost.values())
         out.print(
             f"Left: about {_duration(seconds)} and {_size(disk)}, with {len(slots)} worker(s) "
             f"on this machine's {slots[0].device} in {plan.precision}."
