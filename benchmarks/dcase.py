@@ -2,7 +2,8 @@
 
 That code is github.com/Labbeti/dcase2024-task6-baseline, which you must install yourself. Its model
 gets ready batches from a bare loop, so Lightning and HDF files cost it nothing. Both sides are
-timed on one update and on one batch of validation clips, and scaled to Clotho's size.
+timed on one update and on one batch of validation clips, and scaled to Clotho's size. The baseline
+validates with a beam of 3, and we do so greedily.
 """
 
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -20,8 +22,9 @@ import torch
 from aac.data.corpus import Corpus
 from aac.models.generation import beam_search
 from aac.runtime.cpu import tune_memory
+from aac.text import FUNCTION_WORDS
 from aac.training.captioning import Captioning
-from aac.training.loop import make_optimizer, step
+from aac.training.loop import make_optimizer, updates, validate
 from ablations import Study
 from benchmarks import stock
 from benchmarks.timing import Row, seconds
@@ -63,12 +66,10 @@ def _workshop(corpus: Corpus, folder: Path) -> Workshop:
 
 
 def _ours(task: Captioning) -> tuple[float, float]:
-    """Its steps update after every batch, which is more work than the recipe asks for."""
     optimizer, rng = make_optimizer(task, 5e-4), np.random.default_rng(0)
-    train = seconds(lambda: [step(task, optimizer, batch, rng) for batch in task.batches(rng)], 1)
-    task.network.eval()
+    train = seconds(lambda: list(updates(task, optimizer, task.batches(rng), rng)), 1)
     with patch("aac.training.captioning.beam_search", partial(beam_search, max_words=TOKENS)):
-        return train, seconds(task.validate, 1)
+        return train, seconds(partial(validate, task), 1)
 
 
 def _theirs(task: Captioning, text: list[str]) -> tuple[float, float]:
@@ -78,7 +79,9 @@ def _theirs(task: Captioning, text: list[str]) -> tuple[float, float]:
     tokenizer, rng = AACTokenizer(), np.random.default_rng(0)
     tokenizer.train_from_iterator(text)
     model = TransDecoderModel(tokenizer, max_pred_size=TOKENS)
-    model.configure_model()
+    stop_words = SimpleNamespace(words=lambda _: FUNCTION_WORDS)  # Spares a download of NLTK's.
+    with patch("dcase24t6.nn.decoding.common.stopwords", stop_words):
+        model.configure_model()
     model.to(task.device).log = lambda *_, **__: None
     (optimizer,), _ = model.configure_optimizers()
 
