@@ -16,7 +16,7 @@ def cancel(study: Annotated[str, Argument(help=NAME)], out: OutOption = Path("ru
 
     saved = find(store := Store(out.expanduser()), study)
     if jobs := slurm.cancel(saved.slurm_folders(out.expanduser())):
-        print(f"Cancelled Slurm jobs {', '.join(jobs)}. Every finished epoch is kept.")
+        print(f"Cancelled Slurm jobs {', '.join(jobs)}. Their checkpoints are kept.")
     else:
         hint = " To stop it, press Ctrl-C where it runs." * saved.is_launched(store)
         print(f"{saved.name} has no Slurm jobs that wait or run.{hint}")
