@@ -83,8 +83,9 @@ class Model(nn.Module):
         device, given = memory[0].device, tokens[..., :-1] != PADDING
         inputs = send(tokens[..., :-1].where(given, self.vocabulary.pad), device)
         with self._changing_words(changes, send(given, device)) if changes else nullcontext():
-            hidden = self.decoder.at(send(real, device), inputs, memory)
-        return self.decoder.output(hidden), send(targets[real], device)
+            hidden, _ = self.decoder(inputs, memory, [])
+        logits = self.decoder.output(hidden.flatten(0, 2).index_select(0, send(real, device)))
+        return logits, send(targets[real], device)
 
     def _changing_words(self, changes: Sequence[WordChange], given: Tensor) -> Any:
         """A context in which the decoder's embeddings pass through these changes."""

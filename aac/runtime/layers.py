@@ -8,15 +8,11 @@ from torch import Tensor, nn
 class Dropout(nn.Dropout):
     """Draws 16 random bits an element. torch's own draw costs as much as the layers around it."""
 
-    def forward(self, input: Tensor, rows: Tensor | None = None, among: int = 0) -> Tensor:
-        """The input may be only some `rows` of `among` rows. They get the mask of the whole."""
+    def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
         generator = np.random.SFC64(int(torch.randint(2**62, ())))
-        count = input.numel() if rows is None else among * input.shape[1]
-        bits = generator.random_raw(-(-count // 4)).view(np.uint16)[:count]
-        if rows is not None:
-            bits = bits.reshape(among, -1)[rows.numpy()]
+        bits = generator.random_raw(-(-input.numel() // 4)).view(np.uint16)[: input.numel()]
         keep = torch.from_numpy((bits >= round(self.p * 2**16)).view(np.uint8))
         # Scaling the mask instead would round the factor itself in bfloat16.
         return (input * keep.view(input.shape).to(input.dtype)).mul_(1 / (1 - self.p))

@@ -5,8 +5,6 @@ import torch
 import torch.nn.functional as F
 
 from aac.encoders import Encoder
-from aac.models.decoders.contract import Decoder
-from aac.models.decoders.transformer import Transformer
 from aac.models.ensemble import Ensemble
 from aac.models.minimum_risk import consensus, sample
 from aac.models.network import Model
@@ -150,17 +148,3 @@ def test_an_ensemble_averages_its_members_probabilities(kind):
     beam = Beam(max_words=5)
     alone = [naive_beam(both, clip, beam) for clip in both.encoder(frames)]
     assert beam.generate(both, memory) == alone
-
-
-def test_skipping_the_padding_changes_neither_the_dropout_nor_the_gradients():
-    torch.manual_seed(0)
-    decoder = Transformer(20, 8, 2, 2, 30, 0.3, False, "gelu", "torch")
-    tokens, frames = torch.randint(20, (2, 2, 4)), torch.randn(9, 8)
-    places = torch.tensor([0, 1, 2, 3, 4, 8, 9, 12, 13, 14])
-
-    def result(at):
-        torch.manual_seed(0)
-        logits = decoder.output(at(decoder, places, tokens, decoder.build_memory(frames, [5, 4])))
-        return logits, torch.autograd.grad(logits.square().mean(), [*decoder.parameters()])
-
-    torch.testing.assert_close(result(Transformer.at), result(Decoder.at))

@@ -41,10 +41,6 @@ class Decoder(nn.Module, ABC):
         With an empty state the tokens are whole captions. Otherwise they are one more word each.
         """
 
-    def at(self, places: Tensor, tokens: Tensor, memory: Memory) -> Tensor:
-        """(places, any) for whole captions. `places` are the flat indices of all but padding."""
-        return self(tokens, memory, [])[0].flatten(0, 2).index_select(0, places)
-
 
 class WordDecoder(Decoder):
     """A decoder with its own word embeddings and output layer."""

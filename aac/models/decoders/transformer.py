@@ -45,7 +45,7 @@ class Layer(nn.Module):
         return attended.transpose(1, 2).flatten(2)
 
     def forward(
-        self, x: Tensor, audio: Tensor, mask: Tensor, past: Tensor | None, real: Tensor | None
+        self, x: Tensor, audio: Tensor, mask: Tensor, past: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         q, kv = self.split_heads(self.words_qkv(x), 3).split([1, 2], 1)
         kv = kv if past is None else torch.cat([past, kv], 3)
@@ -54,16 +54,8 @@ class Layer(nn.Module):
         q = self.split_heads(self.audio_q(x).view(len(audio), -1, x.shape[-1]), 1)
         attended = self.attend(q, audio, mask, False).reshape(x.shape)
         x = self.norms[1](x + self.dropout(self.audio_out(attended)))
-        return self.norms[2](x + self.dropout(self.feed_forward(x, real))), kv
-
-    def feed_forward(self, x: Tensor, real: Tensor | None) -> Tensor:
-        """Most of a layer's work. Given the flat indices of the real tokens, it skips the rest."""
-        if real is None:
-            return self.shrink(self.dropout(self.activation(self.expand(x))))
-        rows = x.flatten(0, 1)
-        hidden = self.activation(self.expand(rows.index_select(0, real)))
-        result = self.shrink(self.dropout(hidden, real, len(rows)))
-        return result.new_zeros(rows.shape).index_copy_(0, real, result).view(x.shape)
+        hidden = self.dropout(self.activation(self.expand(x)))
+        return self.norms[2](x + self.dropout(self.shrink(hidden))), kv
 
 
 class Transformer(WordDecoder):
@@ -106,13 +98,7 @@ class Transformer(WordDecoder):
             memory.append(layer.split_heads(padded, 2))
         return memory
 
-    def at(self, places: Tensor, tokens: Tensor, memory: Memory) -> Tensor:
-        real = places if places.is_cpu else None  # A GPU would lose more by the added launches.
-        return self(tokens, memory, [], real)[0].flatten(0, 2).index_select(0, places)
-
-    def forward(
-        self, tokens: Tensor, memory: Memory, state: State, real: Tensor | None = None
-    ) -> tuple[Tensor, State]:
+    def forward(self, tokens: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
         start = state[0].shape[3] if state else 0
         span = start, start + tokens.shape[2], tokens.device
         if span not in self._sinusoids:
@@ -122,6 +108,6 @@ class Transformer(WordDecoder):
         mask, *audio = memory
         kept = []
         for index, layer in enumerate(self.layers):
-            x, keys_values = layer(x, audio[index], mask, state[index] if state else None, real)
+            x, keys_values = layer(x, audio[index], mask, state[index] if state else None)
             kept.append(keys_values)
         return x.unflatten(0, tokens.shape[:2]), kept
