@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aac.data.corpus import Corpus
-from aac.models.saved import WEIGHTS, describe_model, save_tensors
+from aac.models.saved import WEIGHTS, describe_model
+from aac.models.tensors import save_tensors
 from benchmarks.command import ablations
 from benchmarks.timing import Row, once, seconds
 from benchmarks.workshop import Workshop
