@@ -121,12 +121,12 @@ def caption_all(
 def _encoded(model: Model, loader: EncoderLoader) -> Iterator[list[Tensor]]:
     """The encoder's output, gathered into batches of the size that suits the decoder."""
     frames: list[Tensor] = []
-    clips = min(DECODING_CLIPS, DECODING_LOGITS // len(model.vocabulary))
+    clips = max(1, min(DECODING_CLIPS, DECODING_LOGITS // len(model.vocabulary)))
     for batch in loader.batches():
         with autocast(next(model.parameters()).device, model.settings.precision):
             frames += loader(batch)
-        if len(frames) >= clips or sum(map(len, frames)) >= DECODING_FRAMES:
-            yield frames
-            frames = []
+        while len(frames) >= clips or sum(map(len, frames)) >= DECODING_FRAMES:
+            yield frames[:clips]
+            frames = frames[clips:]
     if frames:
         yield frames

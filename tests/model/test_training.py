@@ -166,3 +166,16 @@ def test_a_training_step_reads_nothing_back_from_the_device(bench):
     optimizer = torch.optim.SGD([p for p in task.network.parameters() if p.requires_grad], 0.1)
     rng = np.random.default_rng(0)
     assert loop.step(task, optimizer, task.batches(rng)[0], rng).is_meta
+
+
+def test_short_clips_do_not_make_the_decoders_batches_larger(bench, monkeypatch):
+    task, sizes = task_of(bench, tiny()), []
+    monkeypatch.setattr(captioning, "DECODING_CLIPS", 5)
+
+    def generate(memory):
+        captions = task.network.generate(memory)
+        sizes.append(len(captions))
+        return captions
+
+    rows = captioning.caption_all(task.network.eval(), task.training, task.training_clips, generate)
+    assert len(list(rows)) == 12 and sizes == [5, 5, 2]
