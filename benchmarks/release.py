@@ -23,6 +23,9 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as old:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(old, filter="data")
+        # PyAV 19 no longer takes this option, which only concerns a file's tags.
+        reader = Path(old, "aac", "audio.py")
+        reader.write_bytes(reader.read_bytes().replace(b', metadata_errors="ignore"', b""))
         theirs, ours = _first_study(Path(old)), _first_study(SOURCE)
     yield Row("`make study-finetune` on `demo`", f"commit {COMMIT}", theirs, ours, 1.3)
 
