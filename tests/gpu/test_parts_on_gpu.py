@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from aac.data.corpora import load_all
 from aac.data.load import load
 from aac.errors import InputError
 from aac.files import read_json
@@ -18,7 +19,7 @@ from ablations.stages.stage import Context
 from tests.encoders.stand_ins import write_features, write_model
 from tests.gpu.pretend import CUDA, pretend_gpu
 from tests.language_models import write_language_model
-from tests.tiny import TINY
+from tests.tiny import TINY, write_tone
 
 BRIEF = TINY | {"pretrain.epochs": 1, "train.epochs": 1, "finetune.blocks": 1, "words.epochs": 0}
 BRIEF |= {"train.sampling": "clips", "train.batch": 6, "beam.max_words": 3}
@@ -60,26 +61,24 @@ class Waves(parts.Encoder):
 """
 
 
-@pytest.fixture(scope="module")
-def corpus(tones):
-    return load(tones)
-
-
 @pytest.fixture
-def run(corpus, tmp_path, monkeypatch):
+def run(tones, tmp_path, monkeypatch):
     (tmp_path / "on_waves.py").write_text(WAVES)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
-    write_features(corpus, tmp_path / "npy")
+    write_features(load(tones), tmp_path / "npy")
 
     def build(changes):
         if changes.get("encoder.name") == "hf/whisper":
             write_model("whisper", tmp_path / "whisper")
-        last = Captions.plan(Planner(corpus), Settings(BRIEF | changes), seed=0)
+        settings = Settings(BRIEF | changes)
+        corpus = load_all(str(tones), [settings])
+        last = Captions.plan(Planner(corpus), settings, seed=0)
         with pretend_gpu() as gpu:
             for stage in last.ancestry():
-                (tmp_path / stage.name).mkdir()
-                stage.build(Context(tmp_path, tmp_path / stage.name, corpus, CUDA, corpus.text))
+                (folder := tmp_path / stage.name).mkdir(exist_ok=True)
+                clips = stage.clips.of(corpus)
+                stage.build(Context(tmp_path, folder, clips, CUDA, clips.text))
             captioner = Captioner.load(tmp_path / last.name / "model", trust_code=True)
             if "features.path" in changes:
                 with pytest.raises(InputError, match=r"needs a \.npy file of the shape"):
@@ -89,6 +88,7 @@ def run(corpus, tmp_path, monkeypatch):
         assert gpu.calls["backward"] >= 4 and gpu.calls["cross_entropy"]
         rows = read_json(tmp_path / last.name / CAPTIONS)
         assert len(rows) == 6 and all(math.isfinite(loss) for _, loss in rows)
+        return tmp_path / last.name / "model"
 
     return build
 
@@ -112,6 +112,25 @@ def test_each_built_in_part_runs(run, setting, name, tmp_path, monkeypatch):
 def test_each_kind_of_language_model_runs(run, tmp_path, family, tune):
     kind = write_language_model(tmp_path / family, family)
     run({"decoder.kind": kind, "decoder.tune": tune, "decoder.positions": True} | TODAY)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["wav2vec2", "clap"])
+def test_other_encoders_of_transformers_run_with_masks_on_the_waveform(run, tmp_path, family):
+    write_model(family, tmp_path / family)
+    run({"encoder.name": f"hf/{family}", "encoder.weights": "own", "augment.probability": 1.0})
+
+
+@pytest.mark.slow
+def test_a_saved_model_trains_on_a_share_mixed_with_a_corpus_of_new_words(run, tmp_path):
+    (other := tmp_path / "hums").mkdir()
+    rows = ["file_name,caption,split"]
+    for index, split in enumerate(["train"] * 4 + ["val", "test"]):
+        write_tone(other / f"{index}.wav", 200, 0.7, seed=100 + index)
+        rows.append(f"{index}.wav,a deep hum,{split}")
+    (other / "captions.csv").write_text("\n".join(rows))
+    mixed = {"corpora.hums.path": "hums", "corpora.hums.weight": 1.0, "data.fraction": 0.5}
+    run(mixed | {"train.start_from": str(run({}))})
 
 
 def test_a_missing_device_in_the_model_is_caught(run, monkeypatch):
