@@ -111,7 +111,8 @@ def build(hub: HubModel, pretrained: bool, window: float) -> Encoder:
                 "does not know. Load the model in a part of your own: see docs/extending.md."
             )
         layers, channels = divide(model, probe, hub.name)
-    blocks: list[list[nn.Module]] = [[stem], *([OnTokens(layer)] for layer in layers)]
+    blocks: list[list[nn.Module]] = [[stem]]
+    blocks.extend([OnTokens(layer)] for layer in layers)
     blocks[-1].append(Joined(families.frames_of(model), bool(stem.padded)))
     encoder = Encoder([PerClip(*modules) for modules in blocks], channels)
     encoder.divisible = bool(layers)
