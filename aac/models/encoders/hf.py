@@ -127,8 +127,9 @@ def _network(hub: HubModel, pretrained: bool) -> nn.Module:
             setattr(each, name, WITHOUT_MASKING[name])
     if not pretrained:
         return _tower(AutoModel.from_config(config, dtype=torch.float32))
+    # On a GPU, `use_kernels` would download compiled code from the hub and run it.
     whole, report = hub.load(
-        AutoModel, config=config, dtype=torch.float32, output_loading_info=True
+        AutoModel, config=config, dtype=torch.float32, use_kernels=False, output_loading_info=True
     )
     model = _tower(whole)
     prefix = next(name for name, module in whole.named_modules() if module is model)
