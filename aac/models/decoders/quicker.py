@@ -118,7 +118,7 @@ def ends_with_head(model: Any) -> bool:
     if (head := model.get_output_embeddings()) is None:
         return False
     ids = torch.ones(1, 1, dtype=torch.long)
-    inputs: dict[str, Any] = {"input_ids": ids}
+    inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": ids}
     if model.config.is_encoder_decoder:
         heard = model.get_decoder().get_input_embeddings()(ids)
         inputs = {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(heard)}
