@@ -15,7 +15,7 @@ from ablations.stages.stage import Stage
 from benchmarks.timing import Row, once
 
 LIMIT = 0.3
-EPOCH = {"train_loss": 1.0, "validation_loss": 1.0, "validation_cider_d": 0.1}
+EPOCH = {"train_loss": 1.0, "validation_loss": 1.0, "validation_cider_d": 0.1, "seconds": 1.0}
 
 
 def rows(corpus: Corpus) -> Iterator[Row]:

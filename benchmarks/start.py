@@ -14,9 +14,9 @@ from benchmarks.workshop import Workshop
 
 def rows(corpus: Corpus) -> Iterator[Row]:
     shop = Workshop(corpus)
-    model = shop.builder(shop.stage(0)).captioning().network
+    model = shop.task(0).network
     save_tensors(shop.store.root / WEIGHTS, model.state_dict())
-    describe_model(shop.store.root, model, 30)
+    describe_model(shop.store.root, shop.settings.flat(), model, 30)
     clip = corpus.splits["evaluation"][0].path
     with tempfile.TemporaryDirectory() as out:
         study = ["finetune", "--out", out]
