@@ -43,7 +43,7 @@ test: $(DEVELOPMENT)
 	"$(PYTHON)" -m pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: $(DEVELOPMENT)
-	"$(PYTHON)" -m pytest -q -m slow $(ARGS)
+	"$(PYTHON)" -m pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 lint: $(DEVELOPMENT)
 	"$(PYTHON)" -m ruff check

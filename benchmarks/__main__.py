@@ -13,7 +13,7 @@ from aac.runtime.gpus import choose_device
 from benchmarks.timing import Row, seconds
 
 PARTS = (
-    *("study", "decoder", "beam", "encoders", "features", "metrics"),
+    *("study", "operators", "gpu", "decoder", "beam", "encoders", "features", "metrics"),
     *("dcase", "hf_decoders", "hf_encoder"),
     *("scale", "report", "engine", "start", "plan", "busy", "release"),
 )
@@ -60,7 +60,7 @@ def main() -> None:
             cells = [
                 row.work,
                 row.against,
-                *(f"{s:,.{0 if s > 99 else 2}f} s" for s in (row.theirs, row.ours)),
+                *(f"{s:,.{0 if s > 99 else 2}f}{row.unit}" for s in (row.theirs, row.ours)),
             ]
             cells += [f"{row.theirs / row.ours:.1f}x", f"{row.target:g}x" if row.target else ""]
             print(f"| {' | '.join([*cells, share])} |", flush=True)

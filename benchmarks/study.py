@@ -1,10 +1,12 @@
 """The CNN10 fine-tuning study (frozen, last 1, last 2) against the usual loop.
 
 Both sides run whole epochs of each stage on the same clips and captions, and the times are scaled
-to the study's 30 epochs a stage. Ours include filling the three caches. Neither side validates.
+to the study's 30 epochs a stage. Ours also fill the three caches, validate on as large a share of
+clips as Clotho has, and are charged the most that checkpoints may take. Theirs are bare steps.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,10 +14,12 @@ import torch
 
 from aac.data.corpus import Corpus
 from aac.runtime.cpu import tune_memory
-from aac.training.loop import make_optimizer, step
+from aac.training.checkpoint import WRITING_SHARE
+from aac.training.loop import make_optimizer, step, updates, validate
+from aac.training.task import Task
 from benchmarks import stock
 from benchmarks.timing import Row, once
-from benchmarks.workshop import Workshop, flops
+from benchmarks.workshop import CLIPS, CLOTHO, Workshop, flops
 
 STAGES = (0, 1, 2)
 """Unfrozen blocks. The usual loop too trains its frozen stage once for both fine-tuned arms."""
@@ -33,35 +37,39 @@ class EvenDraws(np.random.Generator):
 
 
 def rows(corpus: Corpus) -> Iterator[Row]:
+    count = round(CLIPS * CLOTHO["validation"] / CLOTHO["development"])
+    few = {"validation": corpus.splits["validation"][:count]}
+    corpus = replace(corpus, splits=corpus.splits | few)
     theirs = EPOCHS * sum(usual_epoch(Workshop(corpus), unfrozen) for unfrozen in STAGES)
     tune_memory()
-    for preset, target in (("paper", 8), ("fast", 30)):
-        chosen = Workshop(corpus, preset)
-        # Also in float32, which a device without fast bfloat16 gets.
-        for precision in dict.fromkeys([chosen.settings.precision, "float32"]):
-            shop = Workshop(corpus, preset, precision=precision)
-            default = shop.settings == chosen.settings
-            seconds, work = np.sum([our_stage(shop, blocks, default) for blocks in STAGES], 0)
-            name = f"CNN10 study, `{preset}`, {precision}"
-            yield Row(name, "the usual loop", theirs, seconds, target * default, work)
+    for preset, target in (("paper", 8.5), ("fast", 40)):
+        shop = Workshop(corpus, preset)
+        seconds, work = np.sum([our_stage(shop, blocks) for blocks in STAGES], 0)
+        name = f"CNN10 study, `{preset}`, {shop.settings.precision}"
+        yield Row(name, "the usual loop", theirs, seconds, target, work)
 
 
-def our_stage(shop: Workshop, unfrozen: int, counted: bool) -> tuple[float, float]:
+def whole_epoch(task: Task, optimizer: torch.optim.Optimizer, rng: np.random.Generator) -> None:
+    task.train()
+    list(updates(task, optimizer, task.batches(rng), rng))
+    validate(task)
+
+
+def our_stage(shop: Workshop, unfrozen: int) -> tuple[float, float]:
     """Seconds and floating-point operations of a stage and its cache."""
     stage = shop.stage(unfrozen)
     task = shop.task(unfrozen)
     filling = once(partial(shop.build, stage.parents["activations"]))
     optimizer = make_optimizer(task, 1e-5)
     rng, epochs = EvenDraws(np.random.PCG64(0)), 5 if shop.settings.train.sampling == "clips" else 1
-    batches = [batch for _ in range(epochs) for batch in task.batches(rng)]
 
     def train() -> None:
-        for batch in batches:
-            step(task, optimizer, batch, rng)
+        for _ in range(epochs):
+            whole_epoch(task, optimizer, rng)
 
-    step(task, optimizer, batches[0], rng)
-    work = flops(train) if counted else 0
-    return filling + EPOCHS * once(train) / epochs, EPOCHS * work / epochs
+    step(task, optimizer, task.batches(rng)[0], rng)
+    work = flops(train)
+    return filling + EPOCHS * once(train) / epochs * (1 + WRITING_SHARE), EPOCHS * work / epochs
 
 
 def usual_epoch(shop: Workshop, unfrozen: int) -> float:

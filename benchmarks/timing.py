@@ -17,6 +17,7 @@ class Row:
     target: float
     flops: float = 0
     """Useful floating-point operations in our timed work, where matrix products dominate it."""
+    unit: str = " s"
 
 
 def once(work: Callable[[], object]) -> float:
