@@ -28,6 +28,13 @@ def test_the_papers_studies_run_on_real_clotho_clips(name, shared, tmp_path):
 
 
 @pytest.mark.slow
+def test_every_arm_of_the_dcase_study_runs(tones, tmp_path):
+    options = ["--preset", "small", "--workers", 1, "--out", tmp_path]
+    ablations("run", "dcase2024", "--data", tones, *options, *BRIEF[:-1])
+    assert [row["state"] for row in results(tmp_path)] == ["done"] * 7
+
+
+@pytest.mark.slow
 def test_full_size_cnn10_trains_from_an_official_checkpoint(shared, standin, tmp_path):
     data = shared / "data" / "clotho-sample"
     cnn10 = ["encoder.name=cnn10", f"encoder.weights={standin('Cnn10')}"]
