@@ -40,6 +40,7 @@ queue.PATIENCE = 60
 worker.Worker._build, worker.Worker._refill = build, lambda *_: None
 sys.modules["torch"] = types.SimpleNamespace(OutOfMemoryError=MemoryError, Tensor=type("T", (), {}))
 sys.modules["aac.runtime.cpu"] = types.SimpleNamespace(tune_memory=lambda: None)
+sys.modules["aac.runtime.spinning"] = types.SimpleNamespace(spin_only_on_free_cores=lambda: None)
 sys.modules["aac.runtime.device"] = types.SimpleNamespace(release_gpu_memory=lambda: None)
 while sys.argv[1] == "cuda:1" and not os.path.exists(os.environ["TRIED"]):
     time.sleep(0.05)
