@@ -10,6 +10,9 @@ os.environ.setdefault("AAC_CACHE", str(Path(tempfile.gettempdir()) / "aac-ablati
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# httpcore2 2.19 overflows on a timeout above 24 days, which some machines set to mean "none".
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > 10**6:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(10**6)
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("OPTUNA_STORAGE", None)
 
