@@ -254,7 +254,7 @@ def test_compressed_files_are_refused_past_the_limit(saved, tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (gzip.compress(b"file_name,caption\n" * 50)[:-12], "incomplete gzip"),
+        (gzip.compress(b"file_name,caption\n" * 50, mtime=0)[:-12], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete parquet"),
         (b"\xd0\xcf\x11\xe0\x00\x81", "Save it as CSV"),
     ],
