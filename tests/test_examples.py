@@ -47,7 +47,7 @@ def test_the_manual_walks_through_every_example():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_runs_as_a_study_outside_the_checkout(name, tones, tmp_path):
-    options = ["--data", tones, "--preset", "small", "--seeds", 1]
+    options = ["--data", tones, "--preset", "small", "--seeds", 1, "--workers", 1]
     brief = [f"{setting}={value}" for setting, value in BRIEF.items()]
     ablations("run", copy(name, tmp_path).name, *options, "--set", *brief, cwd=tmp_path)
     rows = results(tmp_path / "runs")

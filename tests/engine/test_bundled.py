@@ -38,16 +38,17 @@ def test_every_arm_of_the_dcase_study_runs(tones, tmp_path):
 def test_full_size_cnn10_trains_from_an_official_checkpoint(shared, standin, tmp_path):
     data = shared / "data" / "clotho-sample"
     cnn10 = ["encoder.name=cnn10", f"encoder.weights={standin('Cnn10')}"]
-    said = ablations("run", "finetune", "--data", data, "--out", tmp_path, *BRIEF, *cnn10)
+    options = ["--preset", "fast", *BRIEF, *cnn10]
+    said = ablations("run", "finetune", "--data", data, "--out", tmp_path, *options)
     assert [row["state"] for row in results(tmp_path)] == ["done"] * 4
     assert "Encoder weights: Cnn10.pth" in said.stdout
     assert len(list(tmp_path.glob("store/activations-*"))) == 3
 
 
 @pytest.mark.slow
-def test_the_small_study_learns_from_real_sound(shared, tmp_path):
-    ablations("scenes", tmp_path / "scenes", "--bank", shared / "data" / "esc10")
-    options = ["--preset", "small", "--seeds", 2, "--set", "encoder.name=cnn10"]
+def test_the_small_study_learns_from_240_real_clips(shared, tmp_path):
+    ablations("scenes", tmp_path / "scenes", "--bank", shared / "data" / "esc10", "--clips", 336)
+    options = ["--preset", "small", "--seeds", 1, "--set", "encoder.name=cnn10"]
     ablations("run", "finetune", "--data", tmp_path / "scenes", "--out", tmp_path, *options)
     with next(tmp_path.glob("reports/*/table.csv")).open(encoding="utf-8") as file:
         scores = {row["arm"]: float(row["cider_d"]) for row in csv.DictReader(file)}

@@ -51,7 +51,7 @@ def test_plan_run_and_caption_use_the_good_gpu_and_name_the_bad_one(machine, ton
     options = ["--data", tones, "--out", tmp_path, "--seeds", 1]
     assert "cuda:1" in ablations("plan", study, *options, env=env).stdout
     said = ablations("run", study, *options, env=env).stderr
-    assert said.count("Cannot use cuda:0: it is full") == 1 and "1 on cuda:1" in said
+    assert said.count("Cannot use cuda:0: it is full") == 1 and " on cuda:1, in" in said
     assert [row["state"] for row in results(tmp_path)] == ["done"] * 2
     model = next(tmp_path.glob("store/captions-*/model"))
     said = ablations("caption", model, tones / "evaluation" / "0.wav", env=env)

@@ -113,7 +113,7 @@ def test_a_chinese_caption_that_is_one_character_off_scores_high(files):
 
 @pytest.mark.slow
 def test_a_caption_too_long_for_one_metric_does_not_stop_the_others(files, monkeypatch):
-    monkeypatch.setattr("ablations.cli.score.METRICS", ("bleu_1", "spice"))
+    monkeypatch.setattr("aac.metrics.METRICS", ("bleu_1", "spice"))
     files[1].write_text(REFERENCES.replace("Rain falls", "rain falls and " * 50))
     result = run(*files)
     assert ["not scored" in line for line in result.stdout.splitlines()] == [False, True]
