@@ -45,7 +45,12 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     for name, (unfrozen, before, target) in CASES.items():
         ours = counts(corpus, unfrozen).total() / STEPS
         yield Row(
-            f"Device operators in {name}", "commit 61827a9", before, ours, before / target, unit=""
+            f"Device operators in {name}",
+            "commit 61827a9",
+            before,
+            ours,
+            round(before / target, 2),
+            unit="",
         )
 
 

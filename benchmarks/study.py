@@ -19,11 +19,12 @@ from aac.training.loop import make_optimizer, step, updates, validate
 from aac.training.task import Task
 from benchmarks import stock
 from benchmarks.timing import Row, once
-from benchmarks.workshop import CLIPS, CLOTHO, Workshop, flops
+from benchmarks.workshop import CLOTHO, Workshop
 
 STAGES = (0, 1, 2)
 """Unfrozen blocks. The usual loop too trains its frozen stage once for both fine-tuned arms."""
 EPOCHS = 30
+CLIPS = 8
 
 
 class EvenDraws(np.random.Generator):
@@ -40,13 +41,15 @@ def rows(corpus: Corpus) -> Iterator[Row]:
     count = round(CLIPS * CLOTHO["validation"] / CLOTHO["development"])
     few = {"validation": corpus.splits["validation"][:count]}
     corpus = replace(corpus, splits=corpus.splits | few)
-    theirs = EPOCHS * sum(usual_epoch(Workshop(corpus), unfrozen) for unfrozen in STAGES)
+    theirs = EPOCHS * sum(
+        usual_epoch(Workshop(corpus, clips=CLIPS), unfrozen) for unfrozen in STAGES
+    )
     tune_memory()
     for preset, target in (("paper", 8.5), ("fast", 40)):
-        shop = Workshop(corpus, preset)
-        seconds, work = np.sum([our_stage(shop, blocks) for blocks in STAGES], 0)
+        shop = Workshop(corpus, preset, CLIPS)
+        seconds = sum(our_stage(shop, blocks) for blocks in STAGES)
         name = f"CNN10 study, `{preset}`, {shop.settings.precision}"
-        yield Row(name, "the usual loop", theirs, seconds, target, work)
+        yield Row(name, "the usual loop", theirs, seconds, target)
 
 
 def whole_epoch(task: Task, optimizer: torch.optim.Optimizer, rng: np.random.Generator) -> None:
@@ -55,8 +58,8 @@ def whole_epoch(task: Task, optimizer: torch.optim.Optimizer, rng: np.random.Gen
     validate(task)
 
 
-def our_stage(shop: Workshop, unfrozen: int) -> tuple[float, float]:
-    """Seconds and floating-point operations of a stage and its cache."""
+def our_stage(shop: Workshop, unfrozen: int) -> float:
+    """Seconds of a stage and its cache."""
     stage = shop.stage(unfrozen)
     task = shop.task(unfrozen)
     filling = once(partial(shop.build, stage.parents["activations"]))
@@ -68,8 +71,7 @@ def our_stage(shop: Workshop, unfrozen: int) -> tuple[float, float]:
             whole_epoch(task, optimizer, rng)
 
     step(task, optimizer, task.batches(rng)[0], rng)
-    work = flops(train)
-    return filling + EPOCHS * once(train) / epochs * (1 + WRITING_SHARE), EPOCHS * work / epochs
+    return filling + EPOCHS * once(train) / epochs * (1 + WRITING_SHARE)
 
 
 def usual_epoch(shop: Workshop, unfrozen: int) -> float:
