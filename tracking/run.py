@@ -75,7 +75,7 @@ def legal_name(name: str) -> str:
 
 def legal_path(path: str) -> str:
     """An artifact path that stays in its run. Servers refuse `#`, which clips' names may hold."""
-    parts = re.sub(r"[^\w .,()/-]", "_", path).split("/")
+    parts = re.sub(r"[^\w .,()/-]", "_", path).lstrip(" ").split("/")
     return "/".join(part.rstrip(". ") or "_" for part in parts)
 
 

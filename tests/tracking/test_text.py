@@ -1,7 +1,7 @@
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tracking import redact
@@ -54,6 +54,7 @@ def test_text_fits_its_limit(text, limit):
 
 
 @given(st.text() | st.text("a./\\%2e#: "))
+@example(" 0")
 def test_a_server_takes_any_artifact_path(path):
     from mlflow.utils.uri import validate_path_is_safe
 
