@@ -33,19 +33,26 @@ def read(path: Path | str, rate: int) -> np.ndarray:
 
 
 def windows(path: Path | str, rate: int, seconds: float) -> Iterator[tuple[float, np.ndarray]]:
-    """What `read` gives, as (start in seconds, samples) pieces of at most `seconds`.
+    """What `read` gives, in the pieces that `cut` makes."""
+    return cut(_resampled(path, rate), rate, seconds)
 
-    The last two share what remains, so none is under half that long unless the file is.
+
+def cut(
+    stream: Iterable[np.ndarray], rate: int, seconds: float
+) -> Iterator[tuple[float, np.ndarray]]:
+    """Consecutive blocks of samples as (start in seconds, samples) pieces of at most `seconds`.
+
+    The last two share what remains, so none is under half that long unless the whole is.
     """
     size = round(seconds * rate)
     if size < 1:
         raise InputError(f"A window of {seconds} s holds no sound. Give a longer one.")
     start, count, held = 0, 0, []
-    for block in _resampled(path, rate):
+    for block in stream:
         held.append(block)
         count += len(block)
         while count >= 2 * size:
-            samples = np.concatenate(held)
+            samples = np.concatenate(held) if len(held) > 1 else held[0]
             yield start / rate, samples[:size]
             start, count, held = start + size, count - size, [samples[size:]]
     for samples in np.array_split(np.concatenate(held), 1 if count <= size else 2):

@@ -16,7 +16,7 @@ from aac.data import audio
 from aac.data.survey import MAX_SECONDS
 from aac.errors import InputError
 from aac.frontends.extractor import Extractor
-from aac.inference.samples import Samples, at_rate, windows_of
+from aac.inference.samples import Samples, at_rate
 from aac.models.network import Model
 from aac.models.saved import DESCRIPTION, WEIGHTS, load_model, read_description
 from aac.parts.plugins import explain
@@ -118,7 +118,7 @@ class Captioner:
             raise InputError(f"A window must last 0.1 to {self._longest:.0f} s, not {seconds}.")
         own, seconds = self._spec.rate, seconds or self._window
         if isinstance(clip, Samples):
-            windows = windows_of(at_rate(clip, rate, own), own, seconds)
+            windows = audio.cut([at_rate(clip, rate, own)], own, seconds)
         else:
             windows = audio.windows(Path(clip), own, seconds)
         for start, samples in windows:

@@ -1,8 +1,5 @@
 """Audio that is already in memory, checked and brought to a model's sample rate."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-
 import numpy as np
 import soxr
 import torch
@@ -22,18 +19,6 @@ def at_rate(clip: Samples, rate: float | None, wanted: int) -> np.ndarray:
     samples = _mono(clip)
     result = samples if rate == wanted else soxr.resample(samples, rate, wanted)
     return result if len(result) else samples[:1]
-
-
-def windows_of(
-    samples: np.ndarray, rate: int, seconds: float
-) -> Iterator[tuple[float, np.ndarray]]:
-    """(start in seconds, samples), cut as a file is: the last two windows share what remains."""
-    size = round(seconds * rate)
-    cuts = list(range(0, max(1, len(samples) - size + 1), size))
-    if (rest := len(samples) - cuts[-1]) > size:
-        cuts.append(cuts[-1] + (rest + 1) // 2)
-    for start, end in pairwise([*cuts, len(samples)]):
-        yield start / rate, samples[start:end]
 
 
 def _mono(clip: Samples) -> np.ndarray:

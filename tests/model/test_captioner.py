@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from aac import Captioner
 from aac.data import audio
 from aac.errors import InputError
-from aac.inference.samples import at_rate, windows_of
+from aac.inference.samples import at_rate
 
 MODEL = Path(__file__).parents[1] / "engine" / "stored" / "model-1"
 
@@ -69,7 +69,7 @@ def test_samples_that_cannot_be_captioned_say_why(captioner, clip, rate, cause):
 def test_an_array_is_cut_into_the_windows_of_its_file(tmp_path_factory, length):
     path = tmp_path_factory.getbasetemp() / "windows.wav"
     soundfile.write(path, samples := np.linspace(-1, 1, length), 8000, "FLOAT")
-    ours = windows_of(at_rate(samples, 8000, 8000), 8000, 0.1)
+    ours = audio.cut([at_rate(samples, 8000, 8000)], 8000, 0.1)
     theirs = audio.windows(path, 8000, 0.1)
     assert [(at, list(each)) for at, each in ours] == [(at, list(each)) for at, each in theirs]
 
