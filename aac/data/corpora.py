@@ -1,14 +1,13 @@
 """A study's further corpora, without the recordings that would leak into an evaluation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from aac.data import clotho
-from aac.data.columns import Columns
+from aac.data.columns import Columns, parse
 from aac.data.corpus import Clip, Corpus
 from aac.data.load import load
 from aac.errors import InputError
-from aac.parts.data import Source
 from aac.settings import Settings
 
 
@@ -27,7 +26,8 @@ def load_all(
     if not sources:
         return own
     others = {
-        key: load(s.path, skip_missing, _columns(s), needs_audio) for key, s in sources.items()
+        key: load(s.path, skip_missing, parse([s.columns]), needs_audio)
+        for key, s in sources.items()
     }
     held_out = {key: _marks(others[key].splits["evaluation"]) for key in scored}
     held_out[""] = _marks(own.splits["evaluation"] + own.splits["validation"])
@@ -58,7 +58,7 @@ def evaluated(every: list[Settings]) -> dict[str, str]:
 
 def _without(corpus: Corpus, held_out: set[str]) -> Corpus:
     clips = corpus.splits["development"]
-    kept = tuple(clip for clip in clips if held_out.isdisjoint(_marks_of(clip)))
+    kept = tuple(clip for clip in clips if held_out.isdisjoint((clip.sound, clip.source)))
     if not kept:
         raise InputError(
             f"All {len(clips):,} training clips of {corpus.name} are also evaluation or validation "
@@ -69,12 +69,4 @@ def _without(corpus: Corpus, held_out: set[str]) -> Corpus:
 
 
 def _marks(clips: Iterable[Clip]) -> set[str]:
-    return {mark for clip in clips for mark in _marks_of(clip)}
-
-
-def _marks_of(clip: Clip) -> Iterator[str]:
-    return filter(None, (clip.sound, clip.source))
-
-
-def _columns(source: Source) -> Columns:
-    return dict(pair.partition("=")[::2] for pair in source.columns.split(",") if pair)
+    return {mark for clip in clips for mark in (clip.sound, clip.source) if mark}

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from aac.data.audio import blocks
 from aac.errors import InputError
-from aac.files import cache_folder, digest, file_digest, read_json, write_json
+from aac.files import cache_folder, file_digest, recall, remember
 from aac.progress import waiting
 from aac.runtime.limits import cores
 
@@ -44,11 +44,7 @@ def examined(
 
     That file is replaced as a whole, so several processes can safely write it at once.
     """
-    note = cache_folder() / "surveys" / f"{digest(topic)}.json"
-    try:
-        known = read_json(note)
-    except (OSError, ValueError):
-        known = {}
+    known = recall("surveys", topic) or {}
     resolve = cache(os.path.realpath)
     unpacked = f"{unpacked_folder()}{os.sep}"
     states = {
@@ -66,8 +62,7 @@ def examined(
     }
     if kept.keys() - known.keys():
         with suppress(OSError):  # A full or read-only cache makes the next load slower, no more.
-            note.parent.mkdir(exist_ok=True)
-            write_json(note, kept)
+            remember("surveys", topic, kept)
     return found
 
 
