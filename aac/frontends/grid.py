@@ -39,18 +39,15 @@ def compress(power: Tensor, style: str) -> Tensor:
 class Filterbank(nn.Module):
     """Maps (samples,) to (frames, bins). A subclass supplies the power in each band."""
 
-    anchor: Tensor
-
     def __init__(self, spec: Input) -> None:
         super().__init__()
         self.spec = spec
-        self.register_buffer("anchor", torch.empty(0), persistent=False)
 
     @torch.no_grad()
     def forward(self, waveform: Tensor) -> Tensor:
-        spec, device = self.spec, self.anchor.device
+        spec, device = self.spec, waveform.device
         shortest = max(_overhead(spec) + (MIN_FRAMES - 1) * spec.hop, spec.window)
-        waveform = waveform.to(device, torch.float32)
+        waveform = waveform.float()
         if len(waveform) < shortest:
             waveform = excerpt(waveform, 0, shortest)
         with torch.autocast(device.type, enabled=False):  # Half precision gives NaN.
