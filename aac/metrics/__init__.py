@@ -1,6 +1,6 @@
 """Caption metrics. Importing this package loads none of the libraries behind them."""
 
-from aac.metrics.registry import EXTRAS, METRICS, metric, unavailable, versions
+from aac.metrics.registry import EXTRAS, METRICS, metric, unavailable
 from aac.metrics.scorer import Scorer, caption_statistics, floor
 from aac.parts.metric import Metric, Score
 
@@ -14,5 +14,4 @@ __all__ = [
     "floor",
     "metric",
     "unavailable",
-    "versions",
 ]

@@ -91,12 +91,6 @@ def unavailable(metrics: Metrics, clips: int | None = None) -> dict[str, str]:
     return failures(metrics, check)
 
 
-def versions(metrics: Metrics) -> dict[str, str]:
-    """What computes each metric, for the foot of a table."""
-    parts = with_needs(metrics)
-    return {name: parts[name].computed_by() for name in metrics}
-
-
 def _place(error: Exception, part: Metric) -> str:
     """The last line of the metric's own file that ran."""
     places = [

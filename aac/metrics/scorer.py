@@ -40,18 +40,15 @@ class Scorer:
                 f"{list(references[index])}. Give every clip at least one caption."
             )
 
-    def prepare(self, metrics: Metrics) -> None:
-        """Download and check now what these metrics will need, or raise `InputError`."""
-        _raise_first(self.prepare_all(metrics))
-
     def prepare_all(self, metrics: Metrics) -> dict[str, str]:
-        """Prepare as many of the metrics as possible, and give the cause for each of the rest."""
+        """Download and check what these metrics need. Gives the cause for each one that fails."""
         return self._each("Preparing", metrics, lambda _, part, clips: part.prepare(clips))
 
     def score(self, candidates: Sequence[str], metrics: Metrics) -> dict[str, Score]:
         """Score one caption per clip, given in the order of the references."""
         scores, reasons = self.score_all(candidates, metrics)
-        _raise_first(reasons)
+        for name, reason in reasons.items():
+            raise InputError(f"Cannot score {name}. {reason}")
         return scores
 
     def score_all(
@@ -127,8 +124,3 @@ def caption_statistics(captions: Iterable[str]) -> dict[str, float]:
 
 def _tokenized(caption: str) -> str:
     return " ".join(tokenize(caption))
-
-
-def _raise_first(reasons: dict[str, str]) -> None:
-    for name, reason in reasons.items():
-        raise InputError(f"Cannot score {name}. {reason}")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from aac.errors import InputError
-from aac.metrics import EXTRAS, METRICS, Metric, Score, Scorer, metric, unavailable, versions
+from aac.metrics import EXTRAS, METRICS, Metric, Score, Scorer, metric, unavailable
 
 REFERENCES = [["A dog barks.", "Dogs bark"], ["Rain falls."]]
 CANDIDATES = ["A dog BARKS!", "rain"]
@@ -59,7 +59,7 @@ def test_a_users_metric_is_credited_to_its_import_path(plugin, name):
 
 
 def test_the_credits_name_the_versions_that_are_installed():
-    credits = versions(METRICS + EXTRAS)
+    credits = {name: metric(name).computed_by() for name in METRICS + EXTRAS}
     assert credits["fense"] == f"aac-metrics {version('aac-metrics')}"
     assert credits["fense"] in credits["cider_d"]
     assert credits["rouge_l"] == f"pycocoevalcap {version('pycocoevalcap')}"

@@ -1,6 +1,7 @@
 """The wiring of FENSE, on tiny untrained stand-ins for its two models."""
 
 import hashlib
+import re
 from importlib import import_module
 
 import pytest
@@ -64,5 +65,6 @@ def test_fense_equals_that_of_aac_metrics(stand_ins):
 
 def test_models_that_cannot_be_had_are_named_before_any_scoring(monkeypatch, tmp_path):
     monkeypatch.setattr(fense, "SENTENCE_MODEL", str(tmp_path / "absent"))
+    assert re.match("Cannot load .*absent", Scorer(REFERENCES).prepare_all(["fense"])["fense"])
     with pytest.raises(InputError, match=r"Cannot score fense. Cannot load .*absent"):
-        Scorer(REFERENCES).prepare(["fense"])
+        Scorer(REFERENCES).score(CANDIDATES, ["fense"])

@@ -54,7 +54,7 @@ def parsed(monkeypatch):
 def test_one_jvm_each_serves_all_runs_whatever_the_text_or_locale(fresh_cache, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=tr -Duser.country=TR")
     with Scorer(REFERENCES) as scorer:
-        scorer.prepare(JAVA)
+        assert scorer.prepare_all(JAVA) == {}
         assert not jvms()
         same = scorer.score(["A dog ||| barks", "rain\r\nfalls", "a CAFÉ door"], JAVA)
         started = jvms()

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from aac.errors import InputError
-from aac.metrics import EXTRAS, METRICS, Scorer, caption_statistics, floor, unavailable, versions
+from aac.metrics import EXTRAS, METRICS, Scorer, caption_statistics, floor, metric, unavailable
 from aac.metrics.ngrams import NGrams
 from aac.text import tokenize
 
@@ -138,7 +139,6 @@ def test_case_punctuation_and_wordless_references_change_no_score():
         (lambda: Scorer([["rain"], ["?"]]), "clip 2 hold no words"),
         (lambda: Scorer([["rain"]]).score(["a", "b"], BLEU), "2 captions for 1 clips"),
         (lambda: Scorer([["rain"]]).score(["a"], ["cider"]), "Did you mean 'cider_d'"),
-        (lambda: Scorer([["rain " * 101]]).prepare(["spider"]), "up to 100 words.*has 101"),
     ],
 )
 def test_mistakes_are_named(mistake, message):
@@ -146,12 +146,16 @@ def test_mistakes_are_named(mistake, message):
         mistake()
 
 
+def test_a_reference_too_long_for_spice_is_named_before_any_scoring():
+    reasons = Scorer([["rain " * 101]]).prepare_all(["spider"])
+    assert re.search(r"up to 100 words.*has 101", reasons["spider"])
+
+
 def test_without_java_its_metrics_are_unavailable_and_refused(no_java):
     reasons = unavailable(METRICS + EXTRAS)
     assert list(reasons) == ["meteor", "spice", "spider", "spider_fl"]
     for name in reasons:
-        with pytest.raises(InputError, match="Java was not found"):
-            Scorer([["rain"]]).prepare([name])
+        assert "Java was not found" in Scorer([["rain"]]).prepare_all([name])[name]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
@@ -169,7 +173,7 @@ def test_a_java_that_will_not_do_is_named(no_java, tmp_path, report, reason):
 
 
 def test_versions_name_each_program_behind_a_metric():
-    assert versions(["meteor", "spider"]) == {
+    assert {name: metric(name).computed_by() for name in ("meteor", "spider")} == {
         "meteor": "METEOR 1.5",
         "spider": "aac-ablations (tested against aac-metrics 0.5.4) "
         "and SPICE 1.0 with CoreNLP 3.6.0",
@@ -179,8 +183,8 @@ def test_versions_name_each_program_behind_a_metric():
 def test_heavy_libraries_load_only_when_needed():
     script = """
 import sys
-from aac.metrics import EXTRAS, METRICS, Scorer, unavailable, versions
-unavailable(METRICS + EXTRAS), versions(METRICS + EXTRAS)
+from aac.metrics import EXTRAS, METRICS, Scorer, metric, unavailable
+unavailable(METRICS + EXTRAS), [metric(name).computed_by() for name in METRICS + EXTRAS]
 assert not {"numpy", "scipy", "torch"} & sys.modules.keys()
 Scorer([["rain"], ["wind"]]).score(["rain", ""], ["bleu_4", "rouge_l", "cider_d"])
 assert not {"aac_metrics", "torch"} & sys.modules.keys()
