@@ -1,6 +1,5 @@
 """SPICE (Anderson et al. 2016), by its authors' program. A scorer parses no caption twice."""
 
-from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -49,8 +48,7 @@ class Parser(Jvm):
     def score(self, candidates: list[str], references: References) -> list[float]:
         if not self._parses.keys() >= set(chain(*references)):
             self._parse_references(sorted(set(chain(*references))))
-        for parses in self._parse(candidates, "captions"):
-            self._parses |= parses
+        self._parse(candidates, "captions")
         merged = [[fact for text in clip for fact in self._parses[text]] for clip in references]
         return self.call("score", [self._parses[text] for text in candidates], merged)
 
@@ -60,16 +58,16 @@ class Parser(Jvm):
         path.parent.mkdir(exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             self._parses = _stored(path)
-            for parses in self._parse(captions, "references"):
-                self._parses |= parses
-                write_json(path, self._parses)
+            self._parse(captions, "references", save_to=path)
 
-    def _parse(self, captions: list[str], what: str) -> Iterator[Parses]:
+    def _parse(self, captions: list[str], what: str, save_to: Path | None = None) -> None:
         new = sorted(set(captions) - self._parses.keys())
         with waiting(f"Parsing {len(new):,} {what} for SPICE", len(new)) as show:
             for start in range(0, len(new), BATCH):
                 batch = new[start : start + BATCH]
-                yield dict(zip(batch, self.call("parse", batch), strict=True))
+                self._parses.update(zip(batch, self.call("parse", batch), strict=True))
+                if save_to:
+                    write_json(save_to, self._parses)
                 show(start + len(batch))
 
 
