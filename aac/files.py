@@ -39,13 +39,14 @@ def _file_digest(path: Path, *version: int) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once it is whole and on the disk."""
+def replacing(path: Path, sync: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once it is whole and, with `sync`, on the disk."""
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

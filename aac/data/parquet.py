@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from aac.data.audio import is_audio
 from aac.data.raw import MAX_BYTES, Column, Table, check_size, listing
 from aac.data.survey import file_state, unpacked_folder
 from aac.errors import InputError
-from aac.files import digest, read_json, write_json
+from aac.files import digest, read_json, replacing, write_json
 
 MAX_ROWS = 2_000_000
 MAX_RATIO = 100
@@ -104,12 +103,8 @@ def _store(folder: Path, name: str, data: bytes) -> tuple[str, int]:
     if not target.exists() or target.stat().st_size != len(data):
         target.parent.mkdir(parents=True, exist_ok=True)
         # An fsync for each clip would be slow. A file cut short by a crash has the wrong size.
-        scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
+        with replacing(target, sync=False) as scratch:
             scratch.write_bytes(data)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     return name, len(data)
 
 
