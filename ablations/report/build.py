@@ -70,11 +70,11 @@ def _sheets(summary: Summary) -> dict[str, pd.DataFrame]:
     counts = dict.fromkeys(["seeds", "failed", "missing"], "Int64")
     kinds = counts | dict.fromkeys(summary.rows[0].across, "object")
     captions = frames.captions(results, [summary.metric]).round({"loss": 4, summary.metric: 4})
-    comparisons = frames.comparisons(summary)
+    scores, comparisons = frames.scores(results), frames.comparisons(summary)
     if disclaimer := wording.disclaimer(results.corpus):
-        captions["notes"] = comparisons["notes"] = disclaimer
+        scores["notes"] = captions["notes"] = comparisons["notes"] = disclaimer
     return {
-        "results.csv": frames.scores(results),
+        "results.csv": scores,
         "table.csv": pd.concat([table.astype(kinds), rest]).assign(
             notes=" ".join(table.attrs["notes"])
         ),

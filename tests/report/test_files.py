@@ -78,7 +78,9 @@ def test_every_figure_carries_every_caveat_and_is_one_column_wide(troubled, name
 def test_results_csv_has_a_row_for_every_cell(troubled):
     rows = read(troubled.folder / "results.csv")
     metrics = [name for name in LEVELS if name != "meteor"]
-    assert list(rows[0]) == ["arm", "seed", "beam.size", *metrics, "model", "state", *SIZES]
+    columns = ["arm", "seed", "beam.size", *metrics, "model", "state", *SIZES]
+    assert list(rows[0]) == [*columns, "notes"]
+    assert all("demo run on synthetic sound" in row["notes"] for row in rows)
     assert [row["state"] for row in rows] == ["done"] * 10 + ["failed", "missing"]
     assert float(rows[4]["spider"]) == troubled.cells[4].scores["spider"].corpus
     assert (rows[4]["model"], rows[-1]["spider"]) == (troubled.cells[4].model, "")

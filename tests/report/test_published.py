@@ -9,6 +9,7 @@ from aac.data.corpus import Clip
 from aac.data.tables import read_references
 from ablations.analysis.summary import summarize
 from ablations.report import published
+from ablations.report.build import _sheets
 from ablations.report.notes import notes
 from ablations.report.style import footnote
 from ablations.report.tables import tables
@@ -51,6 +52,16 @@ def test_on_other_audio_the_report_says_that_it_is_no_reproduction(on_clotho):
     for lines in notes(summary), footnote(summary):  # under the tables, and under the figures
         assert any("This is not a reproduction" in line for line in lines)
     assert all(table.title.startswith("Not a reproduction") for table in tables(summary)[-2:])
+
+
+def test_on_other_audio_every_csv_file_says_that_it_is_no_reproduction(on_clotho, monkeypatch):
+    sheets = _sheets(summarize(on_clotho))
+    assert "results.csv" in sheets
+    for sheet in sheets.values():
+        assert sheet.columns[-1] == "notes"
+        assert sheet["notes"].str.contains("This is not a reproduction").all()
+    monkeypatch.setattr("ablations.report.wording.audio_mismatch", lambda _: "")
+    assert "notes" not in _sheets(summarize(on_clotho))["results.csv"]
 
 
 def test_on_clothos_own_audio_nothing_denies_a_reproduction(on_clotho, monkeypatch):
