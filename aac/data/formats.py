@@ -49,7 +49,7 @@ def decode(path: Path, data: bytes) -> str:
             f"{path} is not in a format that can be read. Save it as CSV in UTF-8, or as JSON, "
             "YAML, .xlsx or parquet. Only gzip compression is supported."
         )
-    if not text.strip():
+    if not text.lstrip("\ufeff").strip():
         raise InputError(f"{path} is empty.")
     return text
 

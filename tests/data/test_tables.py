@@ -90,6 +90,7 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, clips, delimite
     ("text", "cause"),
     [
         ("", "is empty"),
+        ("\ufeff\ufeff", "is empty"),
         ("utt,words\na,a dog barks\n", "'utt', 'words'.*--columns caption="),
         ("file_name,caption\na.wav,\"['rain', 'win\"\n", "line 2: .*complete list"),
         ("file_name,caption,reference\na.wav,rain,wind\n", "could be in 'caption', 'reference'"),
