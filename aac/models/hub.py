@@ -1,4 +1,4 @@
-"""A `transformers` model named `hf/<hub id or folder>`: where it is, and which version it is.
+"""The Hugging Face hub: published weights, and models named `hf/<hub id or folder>`.
 
 Planning reads this file, so it imports no large library until something must be fetched.
 """
@@ -13,6 +13,7 @@ from typing import Any
 
 from aac.errors import InputError
 from aac.files import read_json, remembered
+from aac.parts.encoder import HUB_FILE, Published
 
 PREFIX = "hf/"
 CONFIG = "config.json"
@@ -97,6 +98,28 @@ class HubModel:
             advice = " Check the name, or download the model and give its folder as hf/<folder>."
             failure = f"Could not {action} {self.name} ({reason})."
             raise InputError(failure if self.folder else failure + advice) from error
+
+
+def from_hub(weights: Published) -> Path:
+    """A copy that the user put in our cache, or else the hub's, downloaded once."""
+    placed = weights.placed()
+    if placed.is_file():
+        return placed
+    no_telemetry()
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+    try:
+        # Even where the pin is a branch, all the runs of a study get the same file.
+        cached = try_to_load_from_cache(weights.source, HUB_FILE, revision=weights.pin)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(hf_hub_download(weights.source, HUB_FILE, revision=weights.pin))
+    except Exception as error:  # The client lets its transport's errors through.
+        address = f"{constants.ENDPOINT}/{weights.source}/resolve/{weights.pin}/{HUB_FILE}"
+        raise InputError(
+            f"Could not download {HUB_FILE} of {weights.source} ({type(error).__name__}). "
+            f"Get it from {address} and save it as {placed}."
+        ) from error
 
 
 def no_telemetry() -> None:

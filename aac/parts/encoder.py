@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 RANDOM = ("none", "keywords")
 """Weights that start as random numbers."""
 NAMED = ("audioset", "imagenet", "speech", "own")
-CHECKPOINTS = "aac.models.encoders.checkpoints"
+HUB_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Published:
 
     def placed(self) -> Path:
         """Where a user without a network can put the file."""
-        return cache_folder() / "weights" / self.source / "model.safetensors"
+        return cache_folder() / "weights" / self.source / HUB_FILE
 
     def fetch(self) -> Path:
-        return resolve_name(f"{CHECKPOINTS}:from_hub")(self)
+        return resolve_name("aac.models.hub:from_hub")(self)
 
     def unpinned_file(self) -> Path | None:
         """The file, if `source` and `pin` do not tell what is in it."""
@@ -44,7 +44,7 @@ class Encoder(Part):
     scope = "encoder"
     input: ClassVar[Input] = Input()
     published: ClassVar[dict[str, Published]] = {}
-    loader: ClassVar[str] = f"{CHECKPOINTS}:load"
+    loader: ClassVar[str] = "aac.models.encoders.checkpoints:load"
     """The `module:name` of `load(network, path)`. Empty if the encoder loads no checkpoint."""
     loads_own_weights: ClassVar[bool] = True
     """Whether `build` loads weights by itself when `weights` is `own`."""

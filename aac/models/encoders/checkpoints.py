@@ -1,4 +1,4 @@
-"""Fetching weights from the Hugging Face hub, reading them and fitting them to an encoder."""
+"""Reading a checkpoint, and fitting its weights to an encoder."""
 
 import re
 import textwrap
@@ -15,36 +15,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from aac.errors import InputError
-from aac.models.hub import no_telemetry
-from aac.parts.encoder import Published
 
-HUB_FILE = "model.safetensors"
 WRAPPERS = ("model", "state_dict", "model_state_dict")
 """The usual keys of the weights, where a file holds several sets of tensors."""
 PREFIX = re.compile(r"(module|model|base|base_model|backbone|net|network|encoder|audio_encoder)\.")
 """What DataParallel or a user's own module puts before every name."""
-
-
-def from_hub(weights: Published) -> Path:
-    """A copy that the user put in our cache, or else the hub's, downloaded once."""
-    placed = weights.placed()
-    if placed.is_file():
-        return placed
-    no_telemetry()
-    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
-
-    try:
-        # Even where the pin is a branch, all the runs of a study get the same file.
-        cached = try_to_load_from_cache(weights.source, HUB_FILE, revision=weights.pin)
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(hf_hub_download(weights.source, HUB_FILE, revision=weights.pin))
-    except Exception as error:  # The client lets its transport's errors through.
-        address = f"{constants.ENDPOINT}/{weights.source}/resolve/{weights.pin}/{HUB_FILE}"
-        raise InputError(
-            f"Could not download {HUB_FILE} of {weights.source} ({type(error).__name__}). "
-            f"Get it from {address} and save it as {placed}."
-        ) from error
 
 
 def read(path: Path, expected: Collection[str] = ()) -> dict[str, Tensor]:

@@ -15,6 +15,7 @@ from pydantic import Field, field_validator
 
 from aac.errors import InputError
 from aac.files import remembered
+from aac.models.hub import from_hub
 from aac.parts.base import Count, Size
 from aac.parts.encoder import RANDOM, Encoder, Published
 from aac.parts.front_end import MIN_FRAMES, STORED, Input
@@ -58,13 +59,7 @@ class TimmWeights(Published):
         find = f"{HERE}.timm_models:repository"
         asked = [self.source, version("timm")]
         repository = remembered("timm", asked, lambda: resolve_name(find)(self.source))
-        hub = Published(repository, self.pin)
-        if hub.placed().is_file():
-            return hub.placed()
-        from huggingface_hub import try_to_load_from_cache
-
-        cached = try_to_load_from_cache(repository, hub.placed().name, revision=self.pin)
-        return Path(cached) if isinstance(cached, str) else hub.fetch()
+        return from_hub(Published(repository, self.pin))
 
     def unpinned_file(self) -> Path:
         return self.fetch()
