@@ -153,3 +153,25 @@ def assign(module: nn.Module, state: dict[str, Tensor], path: Path) -> None:
 def load(encoder: nn.Module, path: Path) -> None:
     """Load a file that holds the encoder's own state dict."""
     assign(encoder, read(path, encoder.state_dict()), path)
+
+
+def load_from_timm(encoder: nn.Module, path: Path, names: list[str], unused: list[str]) -> None:
+    """Load a network in timm's format, summing its first kernel over the colours.
+
+    `names` are the file's for the modules with weights, in the order in which they run.
+    """
+    leaves = [
+        (name, module)
+        for name, module in encoder.named_modules()
+        if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear)
+    ]
+    ours = {}
+    with translating(path) as state:
+        state[f"{names[0]}.weight"] = state[f"{names[0]}.weight"].sum(1, keepdim=True)
+        for (name, module), theirs in zip(leaves, names, strict=False):
+            for kind in module.state_dict():
+                tensor = state[f"{theirs}.{kind}"]
+                is_matrix = isinstance(module, nn.Linear) and kind == "weight"
+                ours[f"{name}.{kind}"] = tensor.flatten(1) if is_matrix else tensor
+    refuse_extras(state, [*names, *unused], path)
+    assign(encoder, ours, path)

@@ -5,7 +5,7 @@ from pathlib import Path
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from aac.models.encoders.checkpoints import assign, refuse_extras, translating
+from aac.models.encoders.checkpoints import load_from_timm
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.fused import FusedConv
 from aac.models.encoders.image import scaled, staged
@@ -72,22 +72,7 @@ def efficientnet(width: float, depth: int, dropout: float) -> Encoder:
 
 
 def load(encoder: Encoder, path: Path) -> None:
-    """Load an EfficientNet-B0 in timm's format, summing its first kernel over the colours."""
-    leaves = [
-        (name, module)
-        for name, module in encoder.named_modules()
-        if isinstance(module, nn.Conv2d | nn.BatchNorm2d | nn.Linear)
-    ]
-    ours = {}
-    with translating(path) as state:
-        state["conv_stem.weight"] = state["conv_stem.weight"].sum(1, keepdim=True)
-        for (name, module), theirs in zip(leaves, _timm_names(), strict=False):
-            for kind in module.state_dict():
-                tensor = state[f"{theirs}.{kind}"]
-                is_matrix = isinstance(module, nn.Linear) and kind == "weight"
-                ours[f"{name}.{kind}"] = tensor.flatten(1) if is_matrix else tensor
-    refuse_extras(state, [*_timm_names(), "classifier"], path)
-    assign(encoder, ours, path)
+    load_from_timm(encoder, path, _timm_names(), unused=["classifier"])
 
 
 def _timm_names() -> list[str]:

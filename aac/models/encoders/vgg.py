@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
-from aac.models.encoders.checkpoints import assign, refuse_extras, translating
+from aac.models.encoders.checkpoints import load_from_timm
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.image import scaled, staged
 from aac.runtime.layers import Conv2d
@@ -31,14 +31,5 @@ def vgg16(width: float, depth: int, dropout: float) -> Encoder:
 
 
 def load(encoder: Encoder, path: Path) -> None:
-    """Load a VGG16 in timm's format, summing its first kernel over the colours."""
-    convs = [name for name, module in encoder.named_modules() if isinstance(module, nn.Conv2d)]
-    with translating(path) as state:
-        state["features.0.weight"] = state["features.0.weight"].sum(1, keepdim=True)
-        ours = {
-            f"{name}.{kind}": state[f"features.{index}.{kind}"]
-            for name, index in zip(convs, TIMM_INDICES, strict=False)
-            for kind in ("weight", "bias")
-        }
-    refuse_extras(state, [*(f"features.{n}" for n in TIMM_INDICES), "pre_logits", "head"], path)
-    assign(encoder, ours, path)
+    names = [f"features.{index}" for index in TIMM_INDICES]
+    load_from_timm(encoder, path, names, unused=["pre_logits", "head"])
