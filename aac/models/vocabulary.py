@@ -1,6 +1,5 @@
 """Words as numbers, and their Word2Vec embeddings (section 4.1)."""
 
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Self
@@ -85,7 +84,6 @@ def word2vec(
         seed=seed,
         callbacks=[Reporter()],
         workers=1,  # more threads would not give the same vectors twice
-        hashfxn=lambda word: zlib.crc32(word.encode()),
     )
     vectors = np.zeros((len(vocabulary), dim), np.float32)
     vectors[[vocabulary.ids[word] for word in model.wv.index_to_key]] = model.wv.vectors
