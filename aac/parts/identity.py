@@ -44,14 +44,12 @@ class Identity:
         return {f"{prefix}.{setting}": value for setting, value in instead.items()}
 
 
-def first_default(name: str, otherwise: Any = None) -> Any:
-    """The default with which a setting was released. It means "as before the setting existed"."""
-    return sources.released()["defaults"].get(name, otherwise)
-
-
 def _counts(section: Section, name: str, value: Any) -> bool:
-    """A built-in setting at its first default is left out, so a new setting changes no key."""
+    """A built-in setting at the default of its first release is left out of keys.
+
+    That default means "as before the setting existed", so a new setting changes no key.
+    """
     setting = name.rpartition(".")[2]
     if not (known := type(section).model_fields.get(setting)) or not section.is_ours(setting):
         return True
-    return value != first_default(name, known.default)
+    return value != sources.released()["defaults"].get(name, known.default)

@@ -128,12 +128,9 @@ def _unload(modules: set[str]) -> None:
         del sys.modules[name]
 
 
-def _file_of(module: str) -> str:
-    return str(getattr(sys.modules[module], "__dict__", {}).get("__file__"))
-
-
 def _is_local_module(name: str) -> bool:
-    top, file = name.partition(".")[0], Path(_file_of(name))
+    top = name.partition(".")[0]
+    file = Path(str(getattr(sys.modules[name], "__dict__", {}).get("__file__")))
     ours = top in (*TOOLKIT, "tracking", "studies", "__main__") or top in sys.stdlib_module_names
     return not ours and file.suffix == ".py" and file.is_absolute() and not is_installed(file)
 

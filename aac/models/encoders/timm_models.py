@@ -55,10 +55,8 @@ class Frames(nn.Module):
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        self.channels, self.class_tokens = (
-            model.num_features,
-            getattr(model, "num_prefix_tokens", 0),
-        )
+        self.channels = model.num_features
+        self.class_tokens = getattr(model, "num_prefix_tokens", 0)
         self.channels_last = getattr(model, "output_fmt", "NCHW") == "NHWC"
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -120,12 +118,9 @@ def _known(name: str) -> str:
     model = name.removeprefix(TIMM)
     names = timm.list_pretrained() if "." in model else timm.list_models()
     if model not in names:
-        raise unknown("timm model", model, names if "." not in model else _tagged(model, names))
+        tagged = [each for each in names if each.startswith(model.split(".")[0] + ".")]
+        raise unknown("timm model", model, tagged or names)
     return model
-
-
-def _tagged(model: str, names: list[str]) -> list[str]:
-    return [name for name in names if name.startswith(model.split(".")[0] + ".")] or names
 
 
 def repository(name: str) -> str:
