@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -28,7 +27,7 @@ def curves(summary: Summary) -> dict[str, list[Row]]:
 def figure(summary: Summary) -> Figure:
     metric, lines = summary.metric, curves(summary)
     clips, styles = summary.results.corpus.splits["development"], looks(list(lines))
-    keys: dict[str, Artist] = {name: Line2D([], [], **style) for name, style in styles.items()}
+    keys = {name: Line2D([], [], **style) for name, style in styles.items()}
     seeds = "Lines join the means, and dots are seeds." * (summary.seeds > 1)
     notes = footnote(summary, seeds, "The dashed line is the floor.")
     sizes = {row: len(share(clips, _fraction(row))) for rows in lines.values() for row in rows}

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -33,11 +32,10 @@ VERDICTS: dict[str, dict[str, Any]] = {
 
 
 def scores(summary: Summary) -> Figure:
-    name, ladder = summary.metric, Ladder.of(_named(summary.rows), 0.17)
+    name, ladder = summary.metric, Ladder(_named(summary.rows), 0.17)
     seeds = "Bars are means and dots are seeds." * (summary.seeds > 1)
-    with styled_figure(
-        ladder.height, footnote(summary, seeds, "The dashed line is the floor.")
-    ) as figure:
+    notes = footnote(summary, seeds, "The dashed line is the floor.")
+    with styled_figure(ladder.height, notes) as figure:
         ladder.draw(axes := figure.subplots())
         styles = looks(summary.arms)
         for y, row in zip(ladder.places, summary.rows, strict=True):
@@ -51,11 +49,9 @@ def scores(summary: Summary) -> Figure:
 def metrics(summary: Summary, family: str) -> Figure:
     """The paper's Figures 6 and 7, with the spread over seeds and the floor."""
     styles, rows = looks(_of_family(summary, family)), summary.rows
-    keys: dict[str, Artist] = {
-        summary.titles[m]: Line2D([], [], ls="", **s) for m, s in styles.items()
-    }
+    keys = {summary.titles[m]: Line2D([], [], ls="", **s) for m, s in styles.items()}
     spread = "Means over seeds, with one standard deviation to each side." * (summary.seeds > 1)
-    ladder = Ladder.of([*_named(rows), ("", floor_name(summary))], 0.22)
+    ladder = Ladder([*_named(rows), ("", floor_name(summary))], 0.22)
     with styled_figure(ladder.height, footnote(summary, spread), keys) as figure:
         ladder.draw(axes := figure.subplots())
         for index, (name, style) in enumerate(styles.items()):
@@ -76,14 +72,14 @@ def differences(summary: Summary) -> Figure:
     effects = sorted(summary.of_kind("simple"), key=lambda effect: order[effect.parts[0][1]])
     effects += summary.of_kind("pooled") if effects else summary.of_kind("main")
     found = [effect.comparison for effect in effects if effect.comparison]
-    shown = {comparison.verdict for comparison in found}
-    keys: dict[str, Artist] = {v: Line2D([], [], **s) for v, s in VERDICTS.items() if v in shown}
+    shown: set[str] = {comparison.verdict for comparison in found}
+    keys = {v: Line2D([], [], **s) for v, s in VERDICTS.items() if v in shown}
     legend = [
         "Lines are 95% intervals." * any(c.variance for c in found),
         "Dots are seeds." * any(len(effect.parts) == 1 for effect in effects),
         "Verdicts are Holm-corrected." * any(c.variance and c.family > 1 for c in found),
     ]
-    ladder = Ladder.of([(heading(summary, e), text(name_of(summary, e))) for e in effects], 0.22)
+    ladder = Ladder([(heading(summary, e), text(name_of(summary, e))) for e in effects], 0.22)
     with styled_figure(ladder.height, footnote(summary, *legend), keys) as figure:
         ladder.draw(axes := figure.subplots())
         for y, effect in zip(ladder.places, effects, strict=True):
@@ -142,7 +138,7 @@ def history(trials: pd.DataFrame, notes: Sequence[str] = ()) -> Figure:
     trials = trials.assign(state=states, value=trials["value"].astype(float)).sort_values("number")
     valued = trials.dropna(subset="value")
     styles = looks(sorted(set(valued["state"])))
-    keys: dict[str, Artist] = {state: Line2D([], [], ls="", **s) for state, s in styles.items()}
+    keys = {state: Line2D([], [], ls="", **s) for state, s in styles.items()}
     keys["best so far"] = Line2D([], [], color=GREY)
     tally = ", ".join(f"{count} {state}" for state, count in states.value_counts().items())
     with styled_figure(2, [f"Trials: {tally or 'none'}.", *notes], keys) as figure:

@@ -3,7 +3,7 @@
 import io
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import distribution
@@ -71,7 +71,7 @@ class NotebookFigure(Figure):
 
 @contextmanager
 def styled_figure(
-    height: float, notes: Sequence[str], keys: dict[str, Artist] | None = None
+    height: float, notes: Sequence[str], keys: Mapping[str, Artist] | None = None
 ) -> Iterator[Figure]:
     """A figure with `height` inches to draw in. The legend and the notes add to its height."""
     with matplotlib.rc_context(STYLE):
@@ -87,7 +87,7 @@ def styled_figure(
         figure.set_layout_engine(None)
 
 
-def _legend(figure: Figure, keys: dict[str, Artist]) -> Legend:
+def _legend(figure: Figure, keys: Mapping[str, Artist]) -> Legend:
     """A legend with as many columns as fit."""
     labels = [wrap(label, LEGEND_LETTERS) for label in keys]
     columns = min(len(keys), 6)

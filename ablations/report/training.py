@@ -20,7 +20,7 @@ CURVES = {"validation_loss": "Validation loss", "validation_cider_d": "Validatio
 
 def curves(summary: Summary) -> Figure:
     styles = _looks(summary)
-    keys: dict[str, Artist] = {arm: Line2D([], [], ms=3, **s) for arm, s in styles.items()}
+    keys = {arm: Line2D([], [], ms=3, **s) for arm, s in styles.items()}
     legend = [
         "Means over seeds, and their range." * (summary.seeds > 1),
         "A new training stage starts at a dotted line." * any(map(_stage_starts, summary.rows)),
