@@ -74,7 +74,8 @@ def effects(rows: list[Row], pairs: Sequence[Pair], metric: str) -> list[Effect]
     ]
     found: list[Effect] = []
     for group in (list(chain(*simple[ARM])), pooled, main + interactions):
-        found += _corrected(found + group)[len(found) :]
+        corrected = _correct([effect.comparison for effect in found + group])[len(found) :]
+        found += [replace(e, comparison=c) for e, c in zip(group, corrected, strict=True)]
     return found
 
 
@@ -169,11 +170,6 @@ def _models(pair: Rows, comparison: Comparison) -> set[str]:
 def _correct(found: list[Comparison | None]) -> list[Comparison | None]:
     corrected = correct([comparison or UNTESTED for comparison in found])
     return [old and new for old, new in zip(found, corrected, strict=True)]
-
-
-def _corrected(found: list[Effect]) -> list[Effect]:
-    corrected = _correct([effect.comparison for effect in found])
-    return [replace(e, comparison=c) for e, c in zip(found, corrected, strict=True)]
 
 
 def _terms(row: Row, metric: str, seeds: set[int] | None = None) -> list[list[float]]:

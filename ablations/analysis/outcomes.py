@@ -67,12 +67,13 @@ class Outcomes(Scoring):
         left_out = f"the {study.preset_name} preset leaves it out; add --metrics spice"
         causes = dict.fromkeys(METRICS, left_out)
         causes |= dict.fromkeys(self.names, "not every arm has it") | self.unable
+        cells = [replace(c, scores={n: c.scores[n] for n in names if n in c.scores}) for c in cells]
         return Results(
             study=study,
             metric=study.file.metric if study.file.metric in names else FALLBACK,
             titles={name: metric.title for name, metric in self.metrics.items()},
             corpus=plan.corpus,
-            cells=[_with_scores(cell, names) for cell in cells],
+            cells=cells,
             floor_caption=caption,
             floor={name: constant.scores[name] for name in names},
             outside={
@@ -128,7 +129,3 @@ def _provenance(records: list[Record]) -> dict[str, str]:
     each = [record["provenance"] for record in records]
     names = dict.fromkeys(name for stage in each for name in stage)
     return {n: " and ".join(sorted({stage[n] for stage in each if n in stage})) for n in names}
-
-
-def _with_scores(cell: Outcome, names: list[str]) -> Outcome:
-    return replace(cell, scores={name: cell.scores[name] for name in names if name in cell.scores})

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from aac.files import digest, file_digest, read_json, write_json
-from aac.metrics import Score
 from ablations.analysis.results import Results
 from ablations.report.advice import command
 
@@ -34,7 +33,7 @@ def fingerprint(results: Results) -> str:
         hashed.update(repr((replace(cell, scores={}, losses=[]), list(cell.scores))).encode())
         hashed.update(array("d", cell.losses))
         for score in cell.scores.values():
-            hashed.update(_packed(score))
+            hashed.update(array("d", [score.corpus, *score.clips, *score.terms]))
     return hashed.hexdigest()
 
 
@@ -62,7 +61,3 @@ def is_current(folder: Path, fingerprint: str) -> bool:
 
 def record(folder: Path, names: list[str], **keys: str) -> None:
     write_json(folder / NAME, keys | {"files": {n: file_digest(folder / n) for n in names}})
-
-
-def _packed(score: Score) -> array:
-    return array("d", [score.corpus, *score.clips, *score.terms])

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import defaultdict
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -14,9 +13,10 @@ from aac.files import digest
 from aac.progress import console
 from ablations.analysis.outcomes import Outcomes
 from ablations.analysis.results import Outcome
+from ablations.analysis.scoring import FALLBACK
 from ablations.execution.plan import Plan
 from ablations.execution.saved import run_key
-from ablations.report.wording import disclaimer
+from ablations.report.wording import disclaimer, grouped
 from tracking import Launch, Run, Tracker, TrackingError
 
 CURVES = ("train_loss", "validation_loss", "validation_cider_d", "finished")
@@ -80,11 +80,8 @@ class MlflowSync:
     def _launch(self, runs: list[Run], report: Path | None = None) -> Launch:
         file, outcomes = self._plan.study.file, self._outcomes
         names = [name for name in outcomes.names if name not in outcomes.unable]
-        primary = file.metric if file.metric in names else "cider_d"
-        arms: dict[str, list[Run]] = defaultdict(list)
-        for run in runs:
-            if primary in run.scores:
-                arms[run.tags["group"]].append(run)
+        primary = file.metric if file.metric in names else FALLBACK
+        arms = grouped((run, run.tags["group"]) for run in runs if primary in run.scores)
         return Launch(
             id=digest(sorted(self._cells))[:16],
             runs=runs,

@@ -24,7 +24,7 @@ def setting(summary: Summary) -> str:
 
 def warnings(summary: Summary) -> list[str]:
     """The caveats, and those that are too long to go under a figure."""
-    found = wording.caveats(summary.results)
+    found = list(wording.caveats(summary.results))
     for key, values in _differing(summary, _scoring).items():
         found.append(f"Compared arms were scored differently: {key} is {listed(values)}.")
     for key, values in _differing(summary, _provenance).items():

@@ -43,14 +43,10 @@ def read(study: str) -> dict[str, Any]:
 
 
 def published(summary: Summary) -> Published | None:
-    results = summary.results
-    if (
-        not results.study.bundled
-        or results.study.preset_name == "small"
-        or not has_clotho_captions(results.corpus)
-    ):
+    study, corpus = summary.study, summary.results.corpus
+    if not study.bundled or study.preset_name == "small" or not has_clotho_captions(corpus):
         return None
-    paper = read(results.study.name)
+    paper = read(study.name)
     if not paper:
         return None
     figures = [
@@ -60,13 +56,9 @@ def published(summary: Summary) -> Published | None:
         if (entry["arm"], entry.get("across", {})) == (row.arm, row.across)
     ]
     claims = [each for claim in paper["claims"] for each in _with_control(claim, paper)]
-    pairs = [
-        (
-            summary.find(c["than"], c.get("across", {})),
-            summary.find(c["better"], c.get("across", {})),
-        )
-        for c in claims
-    ]
+    baselines = [summary.find(c["than"], c.get("across", {})) for c in claims]
+    candidates = [summary.find(c["better"], c.get("across", {})) for c in claims]
+    pairs = list(zip(baselines, candidates, strict=True))
     compared = zip(claims, compare_rows(pairs, summary.metric), strict=True)
     return Published(
         paper["note"], figures, [Claim(c["text"], found, "replaces" in c) for c, found in compared]

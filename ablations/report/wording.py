@@ -111,12 +111,8 @@ def disclaimer(corpus: Corpus) -> str:
     return mismatch and f"{mismatch} This is not a reproduction."
 
 
-def caveats(results: Results) -> list[str]:
+def caveats(results: Results) -> Iterator[str]:
     """What a reader must know before trusting any number, short enough to go under a figure."""
-    return list(_caveats(results))
-
-
-def _caveats(results: Results) -> Iterator[str]:
     if first := disclaimer(results.corpus):
         yield first
     if incomplete := gaps(results.cells):
