@@ -40,12 +40,23 @@ def compare(
         baseline, candidate = _sides(references)
     sides = [_files("--baseline", baseline), _files("--candidate", candidate)]
 
+    from aac.data.columns import parse
+    from aac.data.tables import read_matched
+    from aac.metrics import Scorer
     from ablations.analysis import statistics
 
-    terms = _terms(references, sides, metric, columns, skip_missing)
+    # Every file is checked before any is scored.
+    matched = read_matched(references, [*sides[0], *sides[1]], parse(columns), skip_missing)
+    for note in matched.notes:
+        typer.echo(note, err=True)
+    clips, systems = matched.references, matched.predictions
+    with Scorer(list(clips.values()), names=list(clips)) as scorer:
+        scores = {path: scorer.score(texts, [metric])[metric] for path, texts in systems.items()}
+
+    terms = [[scores[path].terms for path in side] for side in sides]
     found = statistics.compare(*terms, paired=paired)
     means = [sum(map(sum, side)) / sum(map(len, side)) for side in terms]
-    record: dict[str, Any] = {"metric": metric, "clips": len(terms[0][0])}
+    record: dict[str, Any] = {"metric": metric, "clips": len(clips)}
     for name, side, mean in zip(("baseline", "candidate"), sides, means, strict=True):
         record |= {name: mean, f"{name}_seeds": len(side)}
     print(_json(record, found) if as_json else _text(record, found))
@@ -77,29 +88,6 @@ def _files(option: str, words: list[str]) -> list[Path]:
     if doubled := next((path for path in paths if real.count(path.resolve()) > 1), None):
         raise InputError(f"{option} names {doubled} twice. Give one file for each seed.")
     return paths
-
-
-def _terms(
-    references: Path,
-    sides: list[list[Path]],
-    metric: str,
-    columns: list[str] | None,
-    skip_missing: bool,
-) -> list[list[list[float]]]:
-    """For each side, (seeds, clips). Every file is checked before any is scored."""
-    from aac.data.columns import parse
-    from aac.data.tables import read_matched
-    from aac.metrics import Scorer
-
-    matched = read_matched(references, [*sides[0], *sides[1]], parse(columns), skip_missing)
-    for note in matched.notes:
-        typer.echo(note, err=True)
-    with Scorer(list(matched.references.values()), names=list(matched.references)) as scorer:
-        scores = {
-            path: scorer.score(captions, [metric])[metric]
-            for path, captions in matched.predictions.items()
-        }
-    return [[scores[path].terms for path in side] for side in sides]
 
 
 def _json(record: dict[str, Any], found: "Comparison") -> str:

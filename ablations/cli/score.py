@@ -3,15 +3,12 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from aac.errors import InputError
 from ablations.cli.table_options import ColumnsOption, SkipMissingOption
-
-if TYPE_CHECKING:
-    from aac.metrics import Score
 
 
 def score(
@@ -60,7 +57,8 @@ def score(
             value = f"{scores[name].corpus:.4f}" if name in scores else "not scored"
             typer.echo(f"{name:<10} {value}")
     if per_clip:
-        _write_clips(per_clip, list(clips), captions, scores)
+        table = {"file_name": list(clips), "caption_predicted": captions}
+        _write_clips(per_clip, table | {name: found.clips for name, found in scores.items()})
 
 
 def _without(names: Sequence[str], reasons: dict[str, str], required: bool) -> list[str]:
@@ -89,15 +87,12 @@ def _check_target(path: Path, inputs: list[Path]) -> None:
         raise InputError(f"--per-clip {path} would overwrite an input. Give another name.")
 
 
-def _write_clips(
-    path: Path, clips: list[str], captions: list[str], scores: dict[str, "Score"]
-) -> None:
+def _write_clips(path: Path, columns: dict[str, Any]) -> None:
     import pandas as pd
 
     from ablations.report.spreadsheet import write_csv
 
-    columns = {name: score.clips for name, score in scores.items()}
     try:
-        write_csv(path, pd.DataFrame({"file_name": clips, "caption_predicted": captions} | columns))
+        write_csv(path, pd.DataFrame(columns))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
