@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -87,14 +85,3 @@ def legal_text(value: Any, length: int = VALUE_LENGTH) -> str:
 
 def legal(values: Mapping[str, Any]) -> dict[str, str]:
     return {legal_name(name): legal_text(value) for name, value in values.items()}
-
-
-def table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Rows as the JSON of `mlflow.log_table`, which itself can only append."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    data = [[_cell(row.get(column)) for column in columns] for row in rows]
-    return json.dumps({"columns": columns, "data": data}, default=float)
-
-
-def _cell(value: Any) -> Any:
-    return None if isinstance(value, Real) and not math.isfinite(value) else value

@@ -3,22 +3,13 @@
 import json
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from tracking.location import Location
-from tracking.run import (
-    NAME_LENGTH,
-    OURS,
-    Run,
-    artifacts,
-    legal,
-    legal_name,
-    legal_text,
-    stamp,
-    table,
-)
+from tracking.run import NAME_LENGTH, OURS, Run, artifacts, legal, legal_name, legal_text, stamp
 
 STATUS = {
     "scheduled": "SCHEDULED",
@@ -66,7 +57,7 @@ def write(location: Location, client: Any, stored: Any, run: Run, marks: dict[st
         location.put(client, number, files)
     if run.state == "done" and (rows := run.captions()):
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, CAPTIONS).write_text(table(rows), encoding="utf-8")
+            Path(scratch, CAPTIONS).write_text(_table(rows), encoding="utf-8")
             location.put(client, number, {CAPTIONS: Path(scratch, CAPTIONS)})
         marks["mlflow.loggedArtifacts"] = json.dumps([{"path": CAPTIONS, "type": "table"}])
     if STATUS[run.state] not in OPEN:
@@ -95,3 +86,14 @@ def _new_points(client: Any, stored: Any, run: Run) -> Iterator[tuple[str, float
         old = stored.data.metrics.get(name := legal_name(score))
         if old is None or not (old == value or (math.isnan(old) and math.isnan(value))):
             yield name, float(value), None, max(logged(name), default=-1) + 1
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Rows as the JSON of `mlflow.log_table`, which itself can only append."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    data = [[_cell(row.get(column)) for column in columns] for row in rows]
+    return json.dumps({"columns": columns, "data": data}, default=float)
+
+
+def _cell(value: Any) -> Any:
+    return None if isinstance(value, Real) and not math.isfinite(value) else value
