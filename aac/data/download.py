@@ -59,7 +59,9 @@ def _download(url: str, part: Path, name: str, checksum: str) -> str | None:
 def _matches(path: Path, name: str, checksum: str) -> bool:
     algorithm, expected = _split(checksum)
     with bars() as progress, progress.open(path, "rb", description=f"Checking {name}") as file:
-        found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
+        found = hashlib.new(algorithm, usedforsecurity=False)
+        while block := file.read(2**20):
+            found.update(block)
     return found.hexdigest() == expected
 
 
