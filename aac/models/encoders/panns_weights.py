@@ -9,9 +9,7 @@ from aac.errors import InputError
 from aac.models.encoders.checkpoints import read
 from aac.models.encoders.contract import Encoder
 from aac.models.encoders.panns import Bottleneck
-
-RATE, WINDOW, LOW, HIGH = 32_000, 1024, 50, 14_000
-"""The front end that the official checkpoints were trained on, in Hz and samples."""
+from aac.parts.front_end import Input
 
 
 def _official_name(key: str, resnet: bool) -> str:
@@ -42,13 +40,15 @@ def _check_front_end(bank: Tensor, path: Path) -> None:
     spacing = 1 / bank.float().sum(0).mean()  # In Hz. Each filter has an area of 1.
     used = bank.sum(1).nonzero()
     rate, low, high = (float(spacing * bins) for bins in (window, used.min(), used.max()))
-    same = abs(rate / RATE - 1) < 0.02 and abs(high / HIGH - 1) < 0.02 and LOW < low < 1.5 * LOW
-    if window != WINDOW or not same:
+    ours = Input()
+    same = abs(rate / ours.rate - 1) < 0.02 and abs(high / ours.high - 1) < 0.02
+    if window != ours.window or not same or not ours.low < low < 1.5 * ours.low:
         raise InputError(
             f"{path} was trained on another front end: about {rate / 1000:.0f} kHz, FFT {window}, "
             f"{bank.shape[1]} mels from about {low:.0f} to {round(high, -2):,.0f} Hz. This encoder "
-            f"gets {RATE // 1000} kHz, FFT {WINDOW:,}, 64 mels from {LOW} to {HIGH:,} Hz, so its "
-            "results would be wrong. Use a checkpoint for that front end."
+            f"gets {ours.rate // 1000} kHz, FFT {ours.window:,}, {ours.bins} mels from "
+            f"{ours.low:.0f} to {ours.high:,.0f} Hz, so its results would be wrong. "
+            "Use a checkpoint for that front end."
         )
 
 
