@@ -150,10 +150,15 @@ class Settings:
             if name in named or source.weight or (source.evaluate and not training)
         ]
 
+    def pinned(self) -> dict[str, Any]:
+        """The settings that a saved model holds in a more exact form."""
+        return {f"decoder.{name}": value for name, value in self.decoder.pinned().items()}
+
     def check(self) -> None:
         """Raise InputError unless the weights exist and the parts fit together."""
         self.encoder.check(self.input)
-        self.start.check(self.flat())
+        if self.start.start_from:
+            self.start.check(self.flat() | self.pinned())
         self._check_corpora()
         if blocks := self.encoder.blocks():
             for phase in self.phases():

@@ -49,8 +49,7 @@ def _names_code(value: Any) -> bool:
 
 
 def describe_model(folder: Path, settings: dict[str, Any], model: Model, seconds: float) -> None:
-    words, pinned = model.vocabulary.words, model.settings.decoder.pinned()
-    settings = settings | {f"decoder.{name}": value for name, value in pinned.items()}
+    words, settings = model.vocabulary.words, settings | model.settings.pinned()
     description = Description(format=FORMAT, settings=settings, seconds=seconds, words=words)
     write_json(folder / DESCRIPTION, description.model_dump())
 

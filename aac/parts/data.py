@@ -75,7 +75,7 @@ class Start(Part):
 
     def check(self, ours: dict[str, Any]) -> None:
         """Raise InputError unless these settings build the network that the model has."""
-        theirs = self._settings() if self.start_from else {}
+        theirs = self._settings()
         if theirs.get("beam.ensemble", 1) != 1:
             raise InputError(f"{self.start_from} is an ensemble. Start from a single model.")
         if differ := [

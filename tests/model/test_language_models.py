@@ -190,6 +190,17 @@ def test_a_folder_counts_by_its_content_and_a_saved_model_needs_that_content(ben
         Captioner.load(bench.store.path(last) / "model")
 
 
+def test_training_starts_from_a_saved_model_with_the_settings_that_made_it(bench, tmp_path):
+    kind = write_language_model(tmp_path / "model", "gpt2", 3)
+    saved = bench.store.path(bench.run(tiny(decoder__kind=kind, **BRIEF))) / "model"
+    again = tiny(decoder__kind=kind, train__start_from=str(saved), **BRIEF)
+    again.check()
+    assert len(bench.captions(bench.run(again))) == 6
+    write_language_model(tmp_path / "model", "gpt2", seed=4)
+    with pytest.raises(InputError, match=r"decoder\.checksum"):
+        again.check()
+
+
 def test_a_hub_model_counts_by_its_commit_which_a_saved_model_keeps(bench, monkeypatch):
     monkeypatch.setattr(HubModel, "check", lambda _: None)
     settings, keys = tiny(decoder__kind="hf/some/model"), set()
