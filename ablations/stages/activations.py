@@ -1,7 +1,6 @@
 """The output of an encoder's frozen blocks for each clip: a cache."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Activations(Stage):
     kind = "activations"
     outputs = tuple(f"{split}.bin" for split in FITTING_SPLITS)

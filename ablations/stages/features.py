@@ -1,7 +1,7 @@
 """The encoder's input for each clip of one split: a cache."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -25,7 +25,6 @@ READ_AHEAD = 16
 """Audio files decoded at once."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Features(Stage):
     kind = "features"
     outputs = (CLIPS,)

@@ -1,7 +1,6 @@
 """A copy of a saved model, from which training starts."""
 
 import shutil
-from dataclasses import dataclass
 from typing import Any, Self
 
 from aac.settings import Settings
@@ -9,7 +8,6 @@ from ablations.stages.planner import Planner
 from ablations.stages.stage import DESCRIPTION, WEIGHTS, Context, Cost, Record, Stage
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Imported(Stage):
     kind = "imported"
     outputs = (WEIGHTS, DESCRIPTION)

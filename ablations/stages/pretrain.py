@@ -1,6 +1,5 @@
 """`keywords` pre-training of an encoder."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ablations.stages.phase import Trained
@@ -10,7 +9,6 @@ if TYPE_CHECKING:
     from aac.training.keywords import Tagging
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Pretrain(Trained):
     kind = "pretrain"
     scopes = (*Trained.scopes, "pretraining")

@@ -1,6 +1,5 @@
 """One metric's scores of some captions. They are in the stage's record."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from aac.metrics import Metric
@@ -9,7 +8,6 @@ from ablations.stages.planner import Planner, text_digest
 from ablations.stages.stage import Stage
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Scores(Stage):
     """The launcher builds these, so that only it needs Java, and no GPU waits for a metric."""
 

@@ -1,6 +1,5 @@
 """Learning to caption: the first stage, and each stage of fine-tuning after it."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from aac.data.selection import Selection
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from aac.training.captioning import Captioning
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Train(Trained):
     kind = "train"
     outputs = (WEIGHTS, DESCRIPTION)
@@ -46,7 +44,6 @@ class Train(Trained):
         describe_model(context.draft, self.values, task.network, context.longest)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Finetune(Train):
     kind = "finetune"
 

@@ -1,6 +1,5 @@
 """Word2Vec embeddings of the training captions, from which the decoder's embeddings start."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any, Self
@@ -10,7 +9,6 @@ from ablations.stages.planner import Planner
 from ablations.stages.stage import WEIGHTS, Context, Cost, Record, Stage
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class Words(Stage):
     kind = "words"
     outputs = (WEIGHTS,)
