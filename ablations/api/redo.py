@@ -7,8 +7,8 @@ from aac.progress import console
 from ablations.api.sharing import refuse_while_running
 from ablations.execution.plan import Plan
 from ablations.execution.saved import LOCK, all_saved, run_key
-from ablations.stages.kinds import CACHES, with_ancestors
-from ablations.stages.stage import Stage
+from ablations.stages.kinds import CACHES
+from ablations.stages.stage import Stage, with_ancestors
 from tracking import TrackingError
 from tracking.removal import remove_runs, stored_runs
 

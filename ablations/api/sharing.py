@@ -9,8 +9,7 @@ from aac.errors import InputError
 from aac.files import read_json
 from ablations.execution.saved import SavedStudy, unrecorded_reports
 from ablations.execution.store import RECORD, Store
-from ablations.stages.kinds import with_ancestors
-from ablations.stages.stage import Stage
+from ablations.stages.stage import Stage, with_ancestors
 from tracking.removal import StoredRun
 
 

@@ -8,8 +8,7 @@ from ablations.execution.integrity import is_whole
 from ablations.execution.space import FREED
 from ablations.execution.store import RECORD, Store
 from ablations.stages.captions import Captions
-from ablations.stages.kinds import with_ancestors
-from ablations.stages.stage import WEIGHTS, Stage
+from ablations.stages.stage import WEIGHTS, Stage, with_ancestors
 
 
 def repair(store: Store, goals: Iterable[Stage]) -> None:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from aac.errors import InputError, unknown
 from aac.files import digest, read_json, write_json
 from ablations.execution.store import Store
-from ablations.stages.stage import Record, Stage
+from ablations.stages.stage import Record, Stage, with_ancestors
 
 if TYPE_CHECKING:
     from ablations.execution.plan import Plan
@@ -135,8 +135,6 @@ def find(store: Store, name: str) -> SavedStudy:
 
 def save(plan: "Plan", is_launch: bool = True, report: Path | None = None) -> SavedStudy:
     """Add the plan's cells to its study's record. Only a launch replaces the last launch."""
-    from ablations.stages.kinds import with_ancestors
-
     study, store = plan.study, plan.store
     cells = {
         run_key(cell, last): {"arm": cell.arm, "across": cell.across, "seed": cell.seed}

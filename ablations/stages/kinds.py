@@ -11,7 +11,7 @@ from ablations.stages.features import Features
 from ablations.stages.imported import Imported
 from ablations.stages.pretrain import Pretrain
 from ablations.stages.scores import Scores
-from ablations.stages.stage import Record, Stage
+from ablations.stages.stage import Record, Stage, with_ancestors
 from ablations.stages.train import Finetune, Train
 from ablations.stages.words import Words
 
@@ -30,11 +30,6 @@ KINDS: dict[str, type[Stage]] = {
     )
 }
 CACHES = [name for name, kind in KINDS.items() if kind.is_cache]
-
-
-def with_ancestors(stages: Iterable[Stage]) -> list[Stage]:
-    """Each once, parents first."""
-    return list(dict.fromkeys(each for stage in stages for each in stage.ancestry()))
 
 
 def dump(stages: Iterable[Stage]) -> list[Record]:

@@ -1,7 +1,7 @@
 """A stage: one step towards a cell's scores, named by a hash of all that it reads."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -119,9 +119,13 @@ class Stage:
 
     def ancestry(self) -> list["Stage"]:
         """All stages that it is made from and itself, parents first."""
-        before = (stage for parent in self.parents.values() for stage in parent.ancestry())
-        return list(dict.fromkeys([*before, self]))
+        return [*with_ancestors(self.parents.values()), self]
 
     def all_inputs(self) -> Record:
         """What its key and the keys of its ancestors were made from."""
         return {k: v for stage in self.ancestry() for k, v in stage.identity.inputs.items()}
+
+
+def with_ancestors(stages: Iterable[Stage]) -> list[Stage]:
+    """Each once, parents first."""
+    return list(dict.fromkeys(each for stage in stages for each in stage.ancestry()))
