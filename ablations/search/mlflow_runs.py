@@ -45,12 +45,13 @@ def launch_of(
         )
 
     # A param cannot change, so a trial is shown only once all its values are chosen.
-    chosen = [t for t in trials.optuna.get_trials(False) if t.params.keys() >= trials.ranges.keys()]
+    searched = trials.study.ranges.keys()
+    chosen = [trial for trial in trials.optuna.get_trials(False) if trial.params.keys() >= searched]
     return Launch(
         id=digest(trials.name),
         runs=list(map(run, chosen)),
         metrics=["score"],
-        params=list(trials.ranges),
+        params=list(searched),
         summary=findings.summary if findings else "",
         report=findings.folder if findings else None,
         pages=PAGES,

@@ -57,7 +57,7 @@ class Trials:
 
     @classmethod
     def of(cls, study: Definition) -> Self:
-        if not (ranges := _ranges(study)):
+        if not (ranges := study.ranges):
             raise InputError(f"{study.name} has no ranges to search. Add a [search] table.")
         every = [resolve(study, changes) for changes in extreme_changes(ranges)]
         refuse_unknown(ranges, every)
@@ -84,10 +84,6 @@ class Trials:
         return Job(self.study, self.corpus, self.precision, goals, files | opened, search)
 
     @property
-    def ranges(self) -> dict[str, Range]:
-        return _ranges(self.study)
-
-    @property
     def title(self) -> str:
         return self.study.title(self.corpus.name)
 
@@ -96,11 +92,11 @@ class Trials:
         """The same for a larger budget, and another for other ranges, settings or data."""
 
         def name_of(stages: list[Any]) -> str:
-            return f"{self.title} {digest([self.ranges, stages])[:8]}"
+            return f"{self.title} {digest([self.study.ranges, stages])[:8]}"
 
         if self.store.has_format_1:
-            pairs = zip(self.extremes(), self._extreme_settings(), strict=True)
-            old = name_of([OldNames(self.corpus).of(*pair) for pair in pairs])
+            names, ends = OldNames(self.corpus), extreme_changes(self.study.ranges)
+            old = name_of([names.of(self.last(end), self._settings(end)) for end in ends])
             if old in storage.study_names(self.store):
                 return old
         return name_of([stage.key for stage in self.extremes()])
@@ -113,11 +109,14 @@ class Trials:
 
     def last(self, changes: Changes) -> Stage:
         """The stage that captions the validation split under these changes."""
-        return self._last(self._settings(changes))
+        settings = self._settings(changes)
+        settings.check()
+        check_lengths(settings, self.corpus)
+        return Captions.plan(self._planner, settings, self.study.seeds[0], "validation")
 
     def extremes(self) -> list[Stage]:
         """The defaults, and each end of each range. Making them finds mistakes in the ranges."""
-        return list(map(self._last, self._extreme_settings()))
+        return [self.last(changes) for changes in extreme_changes(self.study.ranges)]
 
     def drain(self, worker: Worker, budget: int, deadline: float | None) -> None:
         while deadline is None or time.time() < deadline:
@@ -140,14 +139,6 @@ class Trials:
     def _settings(self, changes: Changes) -> Settings:
         settings = exact(resolve(self.study, changes), self.precision)
         return lengthened(settings, self.corpus, self.meant_for)
-
-    def _extreme_settings(self) -> list[Settings]:
-        return list(map(self._settings, extreme_changes(self.ranges)))
-
-    def _last(self, settings: Settings) -> Stage:
-        settings.check()
-        check_lengths(settings, self.corpus)
-        return Captions.plan(self._planner, settings, self.study.seeds[0], "validation")
 
     def _tell(self, trial: Trial, state: TrialState, value: float | None = None) -> None:
         with self.store.lock(storage.LOCK):
@@ -176,7 +167,7 @@ class Trials:
                     trial = study.ask()
                     held.enter_context(self.store.lock(self._lock(trial.number)))
                 if trial:
-                    for name, span in self.ranges.items():
+                    for name, span in self.study.ranges.items():
                         _suggest(trial, name, span)
             yield trial
 
@@ -235,12 +226,6 @@ def work_on(job: Job, worker: Worker) -> None:
 def extreme_changes(ranges: dict[str, Range]) -> list[Changes]:
     """No change, and then each end of each range."""
     return [{}, *({name: end} for name, span in ranges.items() for end in _ends(span))]
-
-
-def _ranges(study: Definition) -> dict[str, Range]:
-    """`--set` fixes a setting, and so takes it out of the search."""
-    ranges = study.file.search.ranges
-    return {name: span for name, span in ranges.items() if name not in study.options.set}
 
 
 def _ends(span: Range) -> list[Any]:

@@ -20,7 +20,7 @@ from ablations.study.file import Search
 
 def arm_studies(study: Definition) -> dict[str, Definition]:
     """For each arm that reads a searched setting: the study with that arm's settings fixed."""
-    file, options = study.file, study.options
+    file, options, ranges = study.file, study.options, study.ranges
     if len(file.arms) < 2:
         raise InputError(f"--per-arm compares arms, and {study.name} has only one. Add [arms].")
     for name in (name for name in file.across if name not in options.set):
@@ -28,7 +28,6 @@ def arm_studies(study: Definition) -> dict[str, Definition]:
             f"--per-arm tunes the arms at one value of {name}, which [across] varies. "
             f"Choose one, as in --set {name}={file.across[name][0]}."
         )
-    ranges = {name: span for name, span in file.search.ranges.items() if name not in options.set}
     studies, every = {}, []
     for arm, changes in _arms(study).items():
         if both := sorted(changes.keys() & ranges.keys()):

@@ -85,19 +85,14 @@ def without_effect(study: Definition, cells: list[Cell]) -> Iterator[str]:
     read = {name for settings in {cell.settings for cell in cells} for name in settings.flat()}
     for name in study.options.set.keys() & read - effective.keys():
         yield f"--set {name} has no effect, because the arms set it themselves."
-    for name in sorted(_named(study) - read):
+    for name in sorted(study.named - read):
         if not name.endswith(".kind"):
             yield f"{name} has no effect, because no part that this study uses reads it."
 
 
-def _named(study: Definition) -> set[str]:
-    file = study.file
-    return set().union(file.base, file.across, study.options.set, *file.arms.values())
-
-
 def _check(study: Definition, places: list[Cell]) -> None:
     every = [cell.settings for cell in places]
-    refuse_unknown(sorted(_named(study)), every)
+    refuse_unknown(sorted(study.named), every)
     known = dict.fromkeys([*METRICS, *EXTRAS, *(name for each in every for name in each.metrics)])
     for name in (study.file.metric, *study.preset.metrics, *study.options.metrics):
         if name not in known:

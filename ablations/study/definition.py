@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from aac.errors import InputError, explain, unknown
 from aac.metrics import EXTRAS, METRICS
-from ablations.study.file import Frozen, Preset, StudyFile, read
+from ablations.study.file import Frozen, Preset, Range, StudyFile, read
 from ablations.study.options import Options
 from studies import FOLDER, PRESETS, STUDIES
 
@@ -54,8 +54,7 @@ class Definition(Frozen):
         for arm in chosen.only:
             if arm not in loaded.file.arms:
                 raise unknown("arm", arm, loaded.file.arms)
-        given = set().union(file.base, file.across, chosen.set, *file.arms.values())
-        own = [name.split(".")[1] for name in sorted(given) if name.startswith("metrics.")]
+        own = [name.split(".")[1] for name in sorted(loaded.named) if name.startswith("metrics.")]
         known = [*METRICS, *EXTRAS, *own, *SIZES]
         for column in loaded.show:
             if column not in known:
@@ -78,6 +77,18 @@ class Definition(Frozen):
     @property
     def question(self) -> str:
         return self.file.question or self.name
+
+    @property
+    def named(self) -> set[str]:
+        """The settings that the file or `--set` gives a value."""
+        file = self.file
+        return set().union(file.base, file.across, self.options.set, *file.arms.values())
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """What a search varies. `--set` fixes a setting, and so takes it out of the search."""
+        ranges = self.file.search.ranges
+        return {name: span for name, span in ranges.items() if name not in self.options.set}
 
     @property
     def show(self) -> list[str]:
