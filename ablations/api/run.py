@@ -113,10 +113,8 @@ def _train_here(job: Job) -> None:
 
     from ablations.api.worker_process import work
 
-    slot, threads = (
-        this_machine().slots(job.study.options, len(job.goals))[0],
-        torch.get_num_threads(),
-    )
+    slot = this_machine().slots(job.study.options, len(job.goals))[0]
+    threads = torch.get_num_threads()
     console.print(f"Training in this process on {slot.device}, in {job.precision}.")
     torch.set_num_threads(slot.threads)
     try:

@@ -40,21 +40,13 @@ class Process:
         threads = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
         search_path = os.pathsep.join(str(Path(folder).resolve()) for folder in sys.path)
         environment = os.environ | dict.fromkeys(threads, str(slot.threads))
+        command = [sys.executable, "-P", "-u", "-m", ENTRY_POINT]
         # A file and not a pipe: on Windows, imports hang while a thread waits on a pipe.
         with tempfile.TemporaryFile() as stdin:
             stdin.write(job)
             stdin.seek(0)
             self.popen = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-u",
-                    "-m",
-                    ENTRY_POINT,
-                    slot.device,
-                    role,
-                    str(os.getpid()),
-                ],
+                [*command, slot.device, role, str(os.getpid())],
                 stdin=stdin,
                 stdout=self.log,
                 stderr=self.log,

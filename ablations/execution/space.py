@@ -70,9 +70,8 @@ def cache_room(store: Store, budget: float, wanted: Collection[str]) -> float:
 
 def free_caches(store: Store) -> None:
     for draft in store.root.glob("*.draft"):
-        with store.if_free(draft.stem) as free:
-            if not free:
-                raise InputError(f"A study is running in {store.root}. Free its caches later.")
+        if store.is_held(draft.stem):
+            raise InputError(f"A study is running in {store.root}. Free its caches later.")
     for kind in CACHES:
         for folder in list(store.root.glob(f"{kind}-*")):
             store.discard(folder)

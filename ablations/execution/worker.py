@@ -152,22 +152,14 @@ class Worker:
             traceback.print_exception(error, file=log)
         here = f"{platform.node()} {self.device}"
         others = [name for name in faults if name != here]
-        if (
-            self.device != "cpu"
-            and len(others) < MAX_FAULTS
-            and _is_device_fault(error, self.device)
-        ):
-            self.store.update_status(
-                stage, failed_on=others + [here] * (not _is_out_of_memory(error))
-            )
+        on_gpu = self.device != "cpu"
+        if on_gpu and len(others) < MAX_FAULTS and _is_device_fault(error, self.device):
+            failed_on = others if "out of memory" in str(error) else [*others, here]
+            self.store.update_status(stage, failed_on=failed_on)
             raise DeviceFaultError(cause.rstrip(".") + ".") from error
         self.store.update_status(stage, error=cause)
-        if self.device != "cpu":
+        if on_gpu:
             raise ProcessSpoiltError(cause) from error
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    return "out of memory" in str(error)
 
 
 def _is_device_fault(error: Exception, device: str) -> bool:

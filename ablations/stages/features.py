@@ -82,9 +82,8 @@ class Features(Stage):
 
     def cost(self, stopwatch: Any) -> Cost:
         seconds, stored = stopwatch.build_features(self)
-        return Cost(
-            seconds * stopwatch.scale[self.split], bytes=stored * stopwatch.scale[self.split]
-        )
+        scale = stopwatch.scale[self.split]
+        return Cost(seconds * scale, bytes=stored * scale)
 
 
 @lru_cache(maxsize=32)

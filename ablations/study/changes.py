@@ -76,8 +76,5 @@ def _typed(name: str, text: str) -> Any:
 
 
 def _is_range(table: dict[str, Any]) -> bool:
-    return bool(table) and table.keys() <= RANGES and all(map(_is_list, table.values()))
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, list)
+    only_lists = all(isinstance(value, list) for value in table.values())
+    return bool(table) and table.keys() <= RANGES and only_lists
