@@ -7,10 +7,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from aac.errors import InputError
 from aac.files import digest
-from ablations.execution.plan import exact
 from ablations.search.findings import Findings
 from ablations.search.trials import OBJECTIVE, Trials
-from ablations.study.cells import resolve
 from tracking import Launch, Run
 
 STATES = {TrialState.COMPLETE: "done", TrialState.FAIL: "failed", TrialState.PRUNED: "stopped"}
@@ -29,7 +27,7 @@ def launch_of(
         params = {"search": trials.name, "trial": trial.number, **trial.params}
         tags = {"trial_state": trial.state.name.lower(), **trial.user_attrs}
         with suppress(InputError):  # A trial fails if its values do not fit together.
-            params = exact(resolve(trials.study, trial.params), trials.precision).flat() | params
+            params = trials.settings(trial.params).flat() | params
             # `ablations delete` keeps the stages that a run names.
             tags["stages"] = " ".join(stage.name for stage in trials.last(trial.params).lineage())
         return Run(

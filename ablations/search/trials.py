@@ -96,7 +96,7 @@ class Trials:
 
         if self.store.has_format_1:
             names, ends = OldNames(self.corpus), extreme_changes(self.study.ranges)
-            old = name_of([names.of(self.last(end), self._settings(end)) for end in ends])
+            old = name_of([names.of(self.last(end), self.settings(end)) for end in ends])
             if old in storage.study_names(self.store):
                 return old
         return name_of([stage.key for stage in self.extremes()])
@@ -107,9 +107,14 @@ class Trials:
         study.pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=3)
         return study
 
+    def settings(self, changes: Changes) -> Settings:
+        """What a trial with these changes trains with."""
+        settings = exact(resolve(self.study, changes), self.precision)
+        return lengthened(settings, self.corpus, self.meant_for)
+
     def last(self, changes: Changes) -> Stage:
         """The stage that captions the validation split under these changes."""
-        settings = self._settings(changes)
+        settings = self.settings(changes)
         settings.check()
         check_lengths(settings, self.corpus)
         return Captions.plan(self._planner, settings, self.study.seeds[0], "validation")
@@ -135,10 +140,6 @@ class Trials:
                     self._tell(trial, TrialState.FAIL)
                     if isinstance(error, ProcessSpoiltError):
                         raise
-
-    def _settings(self, changes: Changes) -> Settings:
-        settings = exact(resolve(self.study, changes), self.precision)
-        return lengthened(settings, self.corpus, self.meant_for)
 
     def _tell(self, trial: Trial, state: TrialState, value: float | None = None) -> None:
         with self.store.lock(storage.LOCK):

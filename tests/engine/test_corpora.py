@@ -28,6 +28,7 @@ from ablations.execution.plan import Plan
 from ablations.execution.worker import Worker
 from ablations.report import data_size, markup, notes
 from ablations.report.tables import tables
+from ablations.search.mlflow_runs import launch_of
 from ablations.search.trials import Trials
 from tests.tiny import TINY, write_tone
 
@@ -265,6 +266,15 @@ def test_a_search_trains_longer_too(study):
     search = {"train.lr": {"log": [1e-4, 1e-2]}}
     trials = Trials.of(study(base={"precision": "float32"}, search=search))
     assert [stage.epochs for stage in trials.last({}).lineage()] == [64, 48, 24]
+
+
+def test_the_mlflow_run_of_a_trial_gives_the_epochs_that_it_trains(study):
+    search = {"train.lr": {"log": [1e-4, 1e-2]}}
+    trials = Trials.of(study(base={"precision": "float32"}, search=search))
+    trials.store.create()
+    trials.optuna.ask().suggest_float("train.lr", 1e-4, 1e-2, log=True)
+    (run,) = launch_of(trials, "", "running").runs
+    assert run.params["train.epochs"] == 48
 
 
 def test_synthetic_sound_keeps_the_presets_epochs(study, tones, tmp_path):
