@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import psutil
 
+from aac.runtime.garbage import collect_rarely
 from ablations.execution.job import Job
 from ablations.execution.pool import RESTART, RETIRE
 from ablations.execution.store import Store
@@ -38,6 +39,7 @@ def work(job: Job, device: str, role: str = ANY, debug: bool = False) -> None:
 
 
 def main(device: str, role: str, launcher: str) -> NoReturn:
+    collect_rarely()
     threading.Thread(target=_end_with, args=[int(launcher)], daemon=True).start()
     try:
         work(Job.from_json(sys.stdin.buffer.read()), device, role)

@@ -6,6 +6,7 @@ from importlib import import_module
 import typer
 
 from aac.errors import InputError
+from aac.runtime.garbage import collect_rarely
 from ablations.execution import stopping
 
 VERBS = (
@@ -26,6 +27,7 @@ for verb in VERBS:
 
 
 def main() -> None:
+    collect_rarely()
     stopping.listen()
     try:
         app()
