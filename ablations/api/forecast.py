@@ -1,7 +1,9 @@
 """`ablations plan`: what is done, shared and left, and what the rest will cost."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
+from heapq import heappop, heappush
 
 from rich.console import Console
 from rich.table import Table
@@ -15,8 +17,8 @@ from ablations.stages.stage import Cost, Stage
 from ablations.study.cells import without_effect
 from ablations.study.definition import Definition
 
-START_SECONDS = 15
-"""Starting the workers and writing the report, which take much the same for any study."""
+START_SECONDS = 35
+"""Starting the workers, METEOR and MLflow, and writing the report. It varies little by study."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class Left:
 
 
 def costs(plan: Plan, slot: Slot) -> dict[Stage, Left]:
-    """Of each missing stage, on one worker."""
-    seen = {stage: timings.seen(stage, plan, slot) for stage in plan.missing()}
+    """Of each missing stage on one worker, in the order of work."""
+    seen = {stage: timings.seen(stage, plan, slot) for stage in plan.work.ordered(plan.missing())}
     rates = {stage: rate or timings.timed(stage, plan, slot) for stage, rate in seen.items()}
     if _cached_share(rates, plan) < 1:
         rates |= {stage: timings.timed(stage, plan, slot) for stage in rates if stage.phase}
@@ -44,14 +46,20 @@ def costs(plan: Plan, slot: Slot) -> dict[Stage, Left]:
 
 
 def wall_seconds(cost: dict[Stage, Left], slots: list[Slot]) -> float:
-    """The work divided evenly, unless one chain of stages takes longer."""
-    chains: dict[Stage, float] = {}
-    for stage in cost:
-        before = max((chains.get(parent, 0) for parent in stage.parents.values()), default=0)
-        chains[stage] = before + cost[stage].seconds
-    devices = len({slot.device for slot in slots})
-    divided = sum(each.seconds / (devices if each.alone else len(slots)) for each in cost.values())
-    return START_SECONDS + max(divided, *chains.values())
+    """Each free worker takes the first stage that is ready, as in the queue."""
+    free, ends, waiting = [0.0] * len(slots), dict.fromkeys(cost, math.inf), list(cost)
+
+    def ready(stage: Stage) -> float:
+        return max((ends.get(parent, 0.0) for parent in stage.parents.values()), default=0.0)
+
+    while waiting:
+        now = heappop(free)
+        stage = next((s for s in waiting if ready(s) <= now), None) or min(waiting, key=ready)
+        waiting.remove(stage)
+        ends[stage] = max(now, ready(stage)) + cost[stage].seconds
+        heappush(free, ends[stage])
+    alone = sum(each.seconds for each in cost.values() if each.alone)
+    return START_SECONDS + max(*free, alone / len({slot.device for slot in slots}))
 
 
 def show(study: Definition) -> None:

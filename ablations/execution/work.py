@@ -1,5 +1,6 @@
 """What a launch has to build, and in what order."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,19 +28,23 @@ class Work:
         return self.store.missing(self.goals)
 
     def workable(self) -> list[Stage]:
-        """What is missing, less that which serves only failed cells, in the order of work.
-
-        Cells that share a cache of activations go together, so that few caches are needed at one
-        time. Among them, seeds go in turn, so that a study that is cut short has whole seeds. Each
-        seed starts a stage behind the one before, so that the last does not leave workers idle.
-        """
+        """What is missing, less that which serves only failed cells, in the order of work."""
         missing, failed = self.missing(), set[Stage]()
         for stage in missing:
             if self.store.status(stage).get("error") or failed & set(stage.parents.values()):
                 failed.add(stage)
         if failed:
             missing = self.store.missing(goal for goal in self.goals if goal not in failed)
-        return sorted((s for s in missing if s not in failed), key=self._places.__getitem__)
+        return self.ordered(stage for stage in missing if stage not in failed)
+
+    def ordered(self, stages: Iterable[Stage]) -> list[Stage]:
+        """In the order of work.
+
+        Cells that share a cache of activations go together, so that few caches are needed at one
+        time. Among them, seeds go in turn, so that a study that is cut short has whole seeds. Each
+        seed starts a stage behind the one before, so that the last does not leave workers idle.
+        """
+        return sorted(stages, key=self._places.__getitem__)
 
     @cached_property
     def _places(self) -> dict[Stage, tuple[int, int]]:
