@@ -1,17 +1,15 @@
 """`ablations check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from aac.errors import InputError
-from ablations.cli.study_options import study_options
 from ablations.cli.table_options import ColumnsOption
-from ablations.execution.breakpoints import no_breakpoints
 
-DISK = "The folder whose free disk space is checked."
+if TYPE_CHECKING:
+    from ablations.api.study import Study
 
 
 def check(
@@ -24,7 +22,9 @@ def check(
     settings: Annotated[
         list[str] | None, Option("--set", help="Change the study's settings.")
     ] = None,
-    out: Annotated[Path, Option(help=DISK)] = Path("runs"),
+    out: Annotated[Path, Option(help="The folder whose free disk space is checked.")] = Path(
+        "runs"
+    ),
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Skip clips whose audio is missing.")
     ] = False,
@@ -33,7 +33,9 @@ def check(
     """Find problems in a corpus or a study, before any training."""
     from aac.data.columns import parse
     from aac.data.load import inspect
+    from aac.errors import InputError
     from aac.metrics import METRICS, unavailable
+    from ablations.cli.study_options import load_study
     from ablations.execution.space import free_bytes
 
     corpus, problems, warnings = inspect(data, skip_missing, parse(columns))
@@ -45,10 +47,8 @@ def check(
         print(corpus.split_source)
     print(f"disk: {free_bytes(out) / 1e9:,.1f} GB free for {out}")
     if study or settings:
-        from ablations.api.reopen import load_or_reopen
-
         try:
-            name, given = study_options(
+            loaded = load_study(
                 study or "finetune",
                 more_settings,
                 data=data,
@@ -58,14 +58,8 @@ def check(
                 skip_missing=skip_missing,
                 columns=columns,
             )
-            loaded = load_or_reopen(name, given, for_report=False)
             if not problems:
-                from ablations.execution.plan import Plan
-                from ablations.execution.preflight import preflight
-
-                plan = Plan.of(loaded)
-                with no_breakpoints():
-                    preflight(plan.missing(), plan.corpus, plan.store)
+                _preflight(loaded)
         except InputError as error:
             problems.append(str(error))
     for kind, lines in (("Warning", warnings), ("Problem", problems)):
@@ -74,3 +68,13 @@ def check(
     if problems:
         raise typer.Exit(1)
     print("Nothing stops a study.")
+
+
+def _preflight(loaded: "Study") -> None:
+    from ablations.execution.breakpoints import no_breakpoints
+    from ablations.execution.plan import Plan
+    from ablations.execution.preflight import preflight
+
+    plan = Plan.of(loaded)
+    with no_breakpoints():
+        preflight(plan.missing(), plan.corpus, plan.store)

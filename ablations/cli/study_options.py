@@ -5,12 +5,15 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ablations.execution.breakpoints import no_breakpoints
 from studies import STUDIES
+
+if TYPE_CHECKING:
+    from ablations.api.study import Study
 
 Many = list[str] | None
 WHICH, REPORT, WHERE = "Which cells", "What the report shows", "Where it runs"
@@ -92,6 +95,13 @@ def study_options(
     return study, {name: value for name, value in options.items() if value is not None}
 
 
+def load_study(*arguments: Any, for_report: bool = False, **options: Any) -> "Study":
+    """Takes what `study_options` takes."""
+    from ablations.api.reopen import load_or_reopen
+
+    return load_or_reopen(*study_options(*arguments, **options), for_report)
+
+
 def takes_study(verb: Callable[..., None]) -> Callable[..., None]:
     """Give a verb the parameters of `study_options` in place of its first parameter."""
     shared = inspect.signature(study_options).parameters
@@ -99,10 +109,8 @@ def takes_study(verb: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(verb)
     def command(**values: Any) -> None:
-        from ablations.api.reopen import load_or_reopen
-
-        name, given = study_options(**{key: values.pop(key) for key in shared})
-        study = load_or_reopen(name, given, for_report=verb.__name__ == "report")
+        options = {name: values.pop(name) for name in shared}
+        study = load_study(**options, for_report=verb.__name__ == "report")
         with nullcontext() if values.get("debug") else no_breakpoints():
             verb(study, **values)
 
